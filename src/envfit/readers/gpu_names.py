@@ -13,6 +13,8 @@ from envfit.readers.gpu_catalogue import Card, catalogue
 LONGEST_NAME = 200
 _CUT = re.compile(r"(.*?)(?:\.{2,}|…)\s*")
 _CHIP = re.compile(r"\b((?:G[A-Z]|TU|AD)\d\d(?:\dB?|[AB]))(?:GL)?M?\b")
+# A virtual GPU's profile decides whether it has CUDA, so a name keeps it.
+_VIRTUAL = re.compile(r"-\d{1,3}[ABCQ]4?$", re.IGNORECASE)
 _PCI_ID = re.compile(r"\b10de:([0-9a-f]{4})\b|\b0x([0-9a-f]{4})10de\b|\bdevice ([0-9a-f]{4})\b")
 
 
@@ -74,7 +76,7 @@ def gpu_named(text: str, matrix: Matrix) -> Gpu | None:
     if pci_id := pci_id_in(text):
         return identify("", matrix, pci_id=pci_id)
     in_full = _CUT.fullmatch(text) or text.startswith(("NVIDIA ", "GeForce ", "Tesla ", "Quadro "))
-    title = None if in_full else catalogue(matrix).title(text, cards)
+    title = None if in_full or _VIRTUAL.search(text) else catalogue(matrix).title(text, cards)
     return _gpu(title or (text.upper() if text.islower() else text), cards, matrix)
 
 

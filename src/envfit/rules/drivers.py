@@ -1,11 +1,16 @@
 """Rule 3: what a driver runs."""
 
+import re
+
 from packaging.version import Version
 
 from envfit.matrix import Matrix
 from envfit.model.versions import Capability, Driver, minor
-from envfit.rules.host import Card, Host, branch_knows, branch_of, toolkit_of
+from envfit.rules.host import Card, Host, branch_knows, branch_of
 from envfit.rules.reason import Reason
+
+# A virtual GPU's name ends in its memory and its series: A10-8Q, RTX6000-Ada-2B, M10-2B4.
+_PROFILE = re.compile(r"(?:\d[A-Z]{0,2}|ADA|DC)[- ](\d{1,2})([ABQ])4?$", re.ASCII)
 
 
 def driver_name(host: Host) -> str:
@@ -27,6 +32,8 @@ def driver_for(cuda: Version, host: Host, matrix: Matrix, *, strict: bool = Fals
 
 def runs_toolkit(cuda: Version, host: Host, matrix: Matrix, *, strict: bool) -> Reason | None:
     """Up to CUDA 10 the ceiling is hard; later, a major's floor will do unless `strict`."""
+    if reason := _before_its_number(cuda, host, matrix):
+        return reason
     if cuda < matrix.toolkits[0].version:  # the matrices do not say what it needs
         return None
     floor = driver_for(cuda, host, matrix)
@@ -55,9 +62,25 @@ def _reaches(floor: Driver, host: Host, matrix: Matrix) -> bool:
     driver = host.machine.driver
     if driver is None or driver.reaches(floor):
         return True
-    # cuda-compat, and a Jetson's numbering, give a ceiling above that of the driver's number.
-    own = toolkit_of(driver, host.windows, matrix)
-    return bool(own and host.ceiling and host.ceiling > own.version)
+    # A driver that reports a CUDA, or is a Jetson's, counts as the one that came with that CUDA.
+    # Its number may say less: cuda-compat keeps an old one, and Thor's is 580.00.
+    rows = (matrix.architectures.get(c) for gpu in host.machine.gpus for c in gpu.capabilities)
+    believed = host.machine.cuda_ceiling or (any(r and r.jetson for r in rows) and host.ceiling)
+    return bool(believed and matrix.toolkit(believed).driver(host.windows).reaches(floor))
+
+
+def _before_its_number(cuda: Version, host: Host, matrix: Matrix) -> Reason | None:
+    """A GPU that was given a new number got a new driver with it, which older CUDAs never met."""
+    for card in host.cards:
+        for capability in card.capabilities:
+            row = matrix.architectures.get(capability)
+            if row and row.same_as and cuda < row.first_cuda:
+                text = (
+                    f"{card.described(capability, matrix)}, whose JetPack supports CUDA "
+                    f"{row.first_cuda} and later, not {minor(cuda)}."
+                )
+                return Reason("kernels", "gpu-too-new", text, card.gpu)
+    return None
 
 
 def driver_for_ptx(ptx: Version, host: Host, matrix: Matrix) -> Driver:
@@ -89,8 +112,23 @@ def first_driver(capability: Capability, host: Host, matrix: Matrix) -> Driver |
     return toolkit and toolkit.driver(host.windows)
 
 
+def _graphics_only(card: Card) -> Reason | None:
+    """By NVIDIA's vGPU user guide: series A and B have no CUDA, and on Maxwell only 8Q has."""
+    profile = _PROFILE.search(card.gpu.name.upper())
+    if profile is None:
+        return None
+    maxwell = any(capability.major == 5 for capability in card.capabilities)
+    if profile[2] == "Q" and (profile[1] == "8" or not maxwell):
+        return None
+    wanted = "the 8Q profile" if maxwell else "a profile of the Q or C series"
+    text = f"The {card.gpu.name} is a virtual GPU whose profile has no CUDA. It needs {wanted}."
+    return Reason("branch", "unsupported-platform", text, card.gpu)
+
+
 def knows_gpu(card: Card, host: Host, matrix: Matrix) -> Reason | None:
     """A driver that reported the GPU is believed; one that was typed or assumed is checked."""
+    if reason := _graphics_only(card):
+        return reason
     if host.machine.probe != "flags" and not host.assumed:
         return None
     for capability in card.capabilities:
