@@ -13,7 +13,7 @@ from envfit.readers import fleet, smi_csv
 from envfit.readers.gpu_names import needs_arm, one_line
 from envfit.readers.kubernetes import read_nodes
 from envfit.readers.machine_json import machine_from_json
-from envfit.readers.smi import Smi, read_smi, summary
+from envfit.readers.smi import ROUND_BRANCHES_FROM, Smi, read_smi, summary, windows_only
 
 _OPENING = re.compile(r"(?:^|(?<=\}))[ \t]*(?=\{\s{0,99}(?:[\"'}]|$)|\[\s{0,99}\{)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
@@ -26,8 +26,7 @@ _NO_TOOL = re.compile(
 _JSON = json.JSONDecoder(parse_float=str)
 _HINT = "Save the output of 'envfit detect --json' or of 'nvidia-smi' on that machine."
 _CUT_SHORT = "The table cuts a GPU's name short; add the output of 'nvidia-smi -L' to the file."
-# From this branch on, Linux's branches are multiples of five.
-_ROUND_BRANCHES_FROM = 430
+_AGAIN = "Collect their output again, or delete their lines."
 
 
 def read_machines(text: str, place: str, name: str, matrix: Matrix) -> list[Machine]:
@@ -37,6 +36,13 @@ def read_machines(text: str, place: str, name: str, matrix: Matrix) -> list[Mach
     # In one machine's output, a stray `Name: value` line is no node.
     if not nodes or _OPENING.search(rest) or _smi(rest, matrix).gpus:
         if found := _read(text, place, name, matrix):
+            # `envfit detect` exits with 0 whatever it finds, so a task that failed gave no answer.
+            if (failed := fleet.srun_errors(text)) and _OPENING.search(text):
+                raise InputError(
+                    f"{place} says nothing of the nodes on which srun's task failed.",
+                    detail="\n".join(map(one_line, failed[:10])),
+                    hint=_AGAIN,
+                )
             return found
         what = "describes no machine" if text.strip() else "is empty"
         raise InputError(f"{place} {what}.", hint=_HINT)
@@ -53,7 +59,7 @@ def read_machines(text: str, place: str, name: str, matrix: Matrix) -> list[Mach
         raise InputError(
             f"{place} says nothing of the GPUs of {len(silent)} of its {len(nodes)} nodes.",
             detail="\n".join(silent[:10]),
-            hint="Collect their output again, or delete their lines.",
+            hint=_AGAIN,
         )
     return machines
 
@@ -140,9 +146,8 @@ def _platform(smi: Smi, matrix: Matrix) -> tuple[Platform, str]:
         return "linux-aarch64", ""
     # Windows numbers its drivers in two parts; Linux mostly in three.
     if smi.driver and len(smi.driver.numbers) == 2:
-        branch = smi.driver.numbers[0]
-        if branch > _ROUND_BRANCHES_FROM and branch % 5:
+        if windows_only(smi.driver):
             return "win-64", f"Driver {smi.driver} is a Windows one; for WSL2, add --platform wsl."
-        if branch > _ROUND_BRANCHES_FROM and not smi.cuda_ceiling:
+        if smi.driver.numbers[0] > ROUND_BRANCHES_FROM and not smi.cuda_ceiling:
             return "linux-64", f"Driver {smi.driver} is taken for Linux's; if not, add --platform."
     return "linux-64", ""

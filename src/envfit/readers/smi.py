@@ -38,6 +38,13 @@ _QUERIED = re.compile(
     r" {0,99}: ([^\n]{1,100})",
     re.IGNORECASE | re.ASCII,
 )
+# The table's column, `-q`'s line and a whole CSV cell; not the prose of `--help-query-gpu`.
+_DRIVER_MODEL = re.compile(
+    r"(?:wddm|tcc|mcdm) {0,9}\||current {0,99}: (?:wddm|tcc|mcdm)\b"
+    r"|, (?:wddm|tcc|mcdm) {0,9}(?:[,\r\n]|$)"
+)
+# From this branch on, Linux's branches are multiples of five.
+ROUND_BRANCHES_FROM = 430
 _driver = lru_cache(maxsize=256)(Driver.parse)
 
 
@@ -75,8 +82,10 @@ def read_smi(text: str, matrix: Matrix) -> Smi:
     platform: Platform | None = None
     if tool and smi.driver and _is_wsl(_driver(tool[1]), smi.driver):
         platform = "wsl"
-    elif _on_windows(lower):
-        platform = "win-64"
+    elif _on_windows(lower) or (smi.driver and windows_only(smi.driver)):
+        # Only the Linux tool has this column. One from a distribution may be of any release.
+        linux_tool = "persistence-m" in lower
+        platform = "wsl" if linux_tool else "win-64" if _on_windows(lower) else None
     failures = () if smi.gpus else (found for words, found in FAILURES.items() if words in lower)
     # A report's own `CUDA version:` line is the toolkit's, and has no driver beside it.
     anchor = tool or _DRIVER.search(lower)
@@ -148,9 +157,13 @@ def _queried(text: str) -> list[Row]:
 def _on_windows(lower: str) -> bool:
     if "wddm" not in lower and "tcc" not in lower and "mcdm" not in lower:
         return False
-    return bool(
-        re.search(r"(?:wddm|tcc|mcdm) {0,9}\||(?:current {0,99}:|,) (?:wddm|tcc|mcdm)\b", lower)
-    )
+    return bool(_DRIVER_MODEL.search(lower))
+
+
+def windows_only(driver: Driver) -> bool:
+    """Whether no Linux driver has such a number."""
+    branch = driver.numbers[0]
+    return len(driver.numbers) == 2 and branch > ROUND_BRANCHES_FROM and branch % 5 != 0
 
 
 def _is_wsl(tool: Driver, driver: Driver) -> bool:
