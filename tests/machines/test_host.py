@@ -239,6 +239,47 @@ def test_wsl_asks_windows_for_a_card_with_no_driver(host):
     assert found["other_gpus"] == ["Intel(R) Iris(R) Xe Graphics"]
 
 
+def test_wsl_with_a_linux_drivers_package(driver, host):
+    host.write("dev/dxg", "")
+    host.program("nvidia-smi", "echo Failed to initialize NVML: Driver Not Loaded; exit 9")
+    host.program("powershell.exe", r"printf '%s\n' 'PCI\VEN_10DE&DEV_2208|3D Video Controller'")
+    found = host.under(driver, faults={"nvmlInitWithFlags": 9})
+    assert (found["platform"], verdict(found)) == ("wsl", ("pci", "missing", None))
+    assert [note[:31] for note in found["notes"]] == ["WSL2 uses the driver of Windows"]
+
+    script = f"#!/bin/sh\n/bin/cat '{FILES / 'table-wsl.txt'}'\n"
+    host.write("usr/lib/wsl/lib/nvidia-smi", script).chmod(0o755)
+    found = host.under(driver, faults={"nvmlInitWithFlags": 9})
+    assert verdict(found) == ("nvidia-smi", "ok", "552.22")
+    assert "remove its packages" in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("number", "listed", "noted"),
+    [("550.54.14", None, True), ("550.54.14", "MIG-a0", False), ("570.86.15", None, False)],
+)
+def test_mig_beside_a_whole_gpu(driver, host, monkeypatch, number, listed, noted):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if listed:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
+    found = host.under(driver, Card("NVIDIA A100", "8.0", migs=1), RTX_3090, driver=number)
+    assert any("sees no other instance or GPU" in note for note in found["notes"]) == noted
+
+
+def test_slurm_job_that_asked_for_no_gpu():
+    [gpu], notes = visibility.apply((Gpu("GPU", ()),), {"CUDA_VISIBLE_DEVICES": "NoDevFiles"})
+    assert not gpu.visible
+    assert "--gres" in notes[-1]
+
+
+def test_jetson_whose_driver_gives_no_version(host, monkeypatch):
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    host.write("etc/nv_tegra_release", "# R36 (release), REVISION: 4.3, BOARD: generic\n")
+    host.program("nvidia-smi", "echo 'GPU 0: Orin (nvgpu) (UUID: 0000)'")
+    found = host.detect()
+    assert (*verdict(found), found["cuda_ceiling"]) == ("nvidia-smi", "ok", None, "12.6")
+
+
 def test_jetson_before_nvml(host, monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
     host.write("proc/device-tree/compatible", "nvidia,p3450-0000\0nvidia,tegra210\0")

@@ -10,12 +10,16 @@ from envfit.detector.system import NVIDIA, OTHER_VENDORS, ROOT, Device
 from envfit.errors import EnvfitError
 from envfit.matrix import Matrix
 from envfit.model.machine import UNKNOWN_GPU, DriverState, Machine, Platform
-from envfit.readers.smi_failures import NO_DEVICES
+from envfit.readers.smi_failures import NO_DEVICES, NOT_LOADED
 
 _NO_LIBRARIES = "NVIDIA's kernel module is loaded, but its libraries are not on the loader's path."
 _NOT_PASSED = (
     "This container was not given the GPU. Start it with --gpus all (Docker) or --nv (Apptainer)."
 )
+_FROM_WINDOWS = (
+    "WSL2 uses the driver of Windows. Install it there, and no Linux driver inside WSL2."
+)
+_SHADOWED = "A Linux driver's libraries hide those that WSL2 has from Windows; remove its packages."
 
 
 def detect_host(
@@ -35,6 +39,7 @@ def detect_host(
         answer, others = _probe(found, matrix, root, timeout)
     glibc = system.glibc()
     gpus, notes = visibility.apply(answer.gpus, os.environ) if answer.gpus else ((), ())
+    notes += visibility.under_mig(gpus, answer.driver, os.environ)
     if platform.system() == "Linux" and glibc is None:
         notes += ("This Linux has no glibc, which every framework's wheels need.",)
     return Machine(
@@ -56,7 +61,9 @@ def _probe(found: Platform, matrix: Matrix, root: Path, timeout: float) -> tuple
     answer = nvml.ask(matrix, timeout)
     # nvidia-smi may bring an NVML of its own; but where one is stuck, so is the other.
     if answer is None or not (answer.gpus or answer.timed_out):
-        second = tools.ask_smi(matrix, timeout)
+        second = tools.ask_smi(matrix, root, timeout)
+        if found == "wsl" and answer and answer.state == "missing" and second and second.gpus:
+            second = second._replace(notes=(_SHADOWED,))
         answer = second if answer is None or (second and second.gpus) else answer
 
     if found in ("win-64", "wsl"):
@@ -67,10 +74,17 @@ def _probe(found: Platform, matrix: Matrix, root: Path, timeout: float) -> tuple
     cards = [device for device in devices if device.vendor == NVIDIA]
     others = [system.other_name(d, root) for d in devices if d.vendor in OTHER_VENDORS]
 
-    if answer and answer.gpus:
-        return _with_unoffered(answer, cards, matrix), others
     tegra = system.ask_tegra(root, matrix) if found == "linux-aarch64" else None
-    return tegra or _without_driver(answer, cards, matrix, root), others
+    if answer and answer.gpus:
+        # A Jetson's driver may give no version at all, and the newest must not be assumed.
+        if tegra and not answer.cuda_ceiling:
+            answer = answer._replace(cuda_ceiling=tegra.cuda_ceiling)
+        return _with_unoffered(answer, cards, matrix), others
+    answer = tegra or _without_driver(answer, cards, matrix, root)
+    if found == "wsl" and answer.gpus and answer.state == "missing":
+        notes = (note for note in answer.notes if note != NOT_LOADED)
+        answer = answer._replace(notes=(*notes, _FROM_WINDOWS))
+    return answer, others
 
 
 def _with_unoffered(answer: Answer, cards: list[Device], matrix: Matrix) -> Answer:

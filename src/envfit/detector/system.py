@@ -57,7 +57,9 @@ def host_platform(root: Path) -> Platform | None:
         cpu = "arm64"  # under Rosetta, Python sees an x86_64
     found = _PLATFORMS.get((system, cpu))
     kernel = _text(root / "proc/sys/kernel/osrelease").lower()
-    return "wsl" if found == "linux-64" and "microsoft" in kernel else found
+    # A kernel that the user built may have any name, but it reaches the GPU through /dev/dxg.
+    in_wsl = "microsoft" in kernel or (root / "dev/dxg").exists()
+    return "wsl" if found == "linux-64" and in_wsl else found
 
 
 def glibc() -> Version | None:

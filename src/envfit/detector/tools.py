@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
 from envfit.detector.answer import Answer, no_answer
 from envfit.detector.nvml import WSL_FOLDER
@@ -40,12 +41,14 @@ def _run(command: list[str], timeout: float) -> str:
         return output.read()
 
 
-def ask_smi(matrix: Matrix, timeout: float) -> Answer | None:
+def ask_smi(matrix: Matrix, root: Path, timeout: float) -> Answer | None:
     """None if there is no nvidia-smi, or it prints nothing that is known."""
-    folder = WSL_FOLDER
     if sys.platform == "win32":
-        folder = os.path.expandvars(r"%ProgramFiles%\NVIDIA Corporation\NVSMI")
-    tool = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=folder)
+        folders = [None, os.path.expandvars(r"%ProgramFiles%\NVIDIA Corporation\NVSMI")]
+    else:
+        # In WSL2, one on the PATH may be from a Linux driver's package, which can't work there.
+        folders = [str(root / WSL_FOLDER.lstrip("/")), None]
+    tool = next(filter(None, (shutil.which("nvidia-smi", path=f) for f in folders)), None)
     if tool is None:
         return None
 

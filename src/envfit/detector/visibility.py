@@ -5,6 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from envfit.model.machine import Gpu
+from envfit.model.versions import Driver
+
+# By NVIDIA's MIG user guide, the first branch on which a process can use several instances.
+_MIG_BESIDE_OTHERS = Driver.parse("570")
 
 
 def apply(
@@ -32,12 +36,30 @@ def apply(
 
     hidden = [f"GPU {i} ({gpu.name})" for i, gpu in enumerate(gpus) if i not in shown]
     notes = [f"CUDA_VISIBLE_DEVICES={listed!r} hides {', '.join(hidden)}."] if hidden else []
+    if listed == "NoDevFiles":
+        notes.append("Slurm sets this for a job that asked for no GPU; add --gres=gpu:1.")
     if guessed and shown and hidden and any(entry.isdigit() for entry in entries):
         notes.append(
             "CUDA numbers the fastest GPU first, taken here to be the newest."
             " To be sure, use UUIDs or set CUDA_DEVICE_ORDER=PCI_BUS_ID."
         )
     return tuple(replace(g, visible=i in shown) for i, g in enumerate(gpus)), tuple(notes)
+
+
+def under_mig(
+    gpus: tuple[Gpu, ...], driver: Driver | None, variables: Mapping[str, str]
+) -> tuple[str, ...]:
+    """A note where an old driver shows a framework fewer devices than are visible."""
+    if re.fullmatch(r"MIG-[^,]+", variables.get("CUDA_VISIBLE_DEVICES", "")):
+        return ()
+    instances = [len(gpu.mig_uuids) for gpu in gpus if gpu.visible]
+    several = sum(count or 1 for count in instances) > 1
+    if not (driver and any(instances) and several) or driver.reaches(_MIG_BESIDE_OTHERS):
+        return ()
+    return (
+        f"Before driver {_MIG_BESIDE_OTHERS}, a process that sees a MIG instance sees no other"
+        " instance or GPU. Choose one by its UUID in CUDA_VISIBLE_DEVICES.",
+    )
 
 
 def _named(entry: str, gpus: tuple[Gpu, ...], order: list[int]) -> list[int]:
