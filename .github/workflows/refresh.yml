@@ -24,8 +24,31 @@ jobs:
 
       - name: Measure new releases
         # Short of the job's limit, so that the rows measured so far are still proposed.
-        timeout-minutes: 300
+        timeout-minutes: 200
         run: python scripts/refresh --index pytorch > "$RUNNER_TEMP/disagreements"
+
+      - name: Read what the releases require, and the list of GPUs
+        if: ${{ !cancelled() }}
+        run: |
+          python scripts/refresh-needs
+          curl --fail --silent --show-error https://pci-ids.ucw.cz/v2.2/pci.ids > "$RUNNER_TEMP/pci.ids"
+          python scripts/generate-gpus "$RUNNER_TEMP/pci.ids" > "$RUNNER_TEMP/gpus.toml"
+          mv "$RUNNER_TEMP/gpus.toml" matrices/gpus.toml
+
+      - name: Try the new releases
+        if: ${{ !cancelled() }}
+        run: |
+          python scripts/sweep run --untried --budget 12 || failed=1
+          python scripts/sweep record >> "$GITHUB_STEP_SUMMARY"
+          exit "${failed:-0}"
+
+      - name: Install each framework's default
+        if: ${{ !cancelled() }}
+        run: python scripts/sweep defaults
+
+      - name: Write the answers that the new rows change
+        if: ${{ !cancelled() }}
+        run: ENVFIT_SNAPSHOTS=update python scripts/test
 
       - name: Propose the rows
         if: ${{ !cancelled() }}
@@ -33,7 +56,7 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           BRANCH: refresh-${{ github.run_id }}
         run: |
-          git add matrices
+          git add matrices tests/snapshots
           git diff --cached --quiet && exit
           {
             echo "Disagreements with the earlier rows:"

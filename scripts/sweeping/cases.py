@@ -9,11 +9,12 @@ from envfit.matrix import Matrix
 from envfit.model.build import Build
 from envfit.model.machine import Gpu, Machine, wheel_platform
 from envfit.model.plan import Plan
-from envfit.model.versions import Capability
+from envfit.model.versions import Capability, Driver
 from envfit.readers.specs import read_framework
 
 # One of these suits every CUDA from 8 on.
 GPUS = (("Tesla T4", "7.5"), ("Tesla P100", "6.0"), ("NVIDIA A100", "8.0"))
+DRIVERS = ("570.86.10", "595.71.05")
 
 
 class Case(NamedTuple):
@@ -60,3 +61,13 @@ def releases(matrix: Matrix, specs: list[str]) -> Iterator[list[Build]]:
             last = max(build.version for build in builds)
             of_last = [build for build in builds if build.version == last]
             yield sorted(of_last, key=lambda build: build.cuda or last, reverse=True)
+
+
+def defaults(matrix: Matrix) -> Iterator[tuple[str, Machine]]:
+    """Each framework but the forks, on no GPU if it can be, and on drivers for CUDA 12 and 13."""
+    gpus = (Gpu("NVIDIA GeForce RTX 4090", (Capability(8, 9),)),)
+    machines = [Machine(gpus=gpus, driver=Driver.parse(d)) for d in DRIVERS] + [Machine()]
+    for name in (name for name, about in matrix.frameworks.items() if name == about.module):
+        plans = {m: solution.plans[0] for m in machines if (solution := solve(name, m)).fits}
+        distinct = {plan.builds: m for m, plan in plans.items() if not plan.indexes}
+        yield from ((name, machine) for machine in distinct.values())

@@ -62,6 +62,23 @@ def torch_libraries(torch):
         for pattern in ("lib/*nvrtc.so", "lib/libtorch_cuda_linalg.so"):
             for path in Path(torch.__file__).parent.glob(pattern):
                 ctypes.CDLL(str(path))
+        compile_with_nvrtc()
+
+
+def compile_with_nvrtc():
+    """NVRTC opens its builtins only when it compiles, and some wheels leave them out of reach."""
+    for path in set(re.findall(r"/\S*/libnvrtc(?:-[0-9a-f]{8})?\.so\S*", mapped_text())):
+        nvrtc, program = ctypes.CDLL(path), ctypes.c_void_p()
+        nvrtc.nvrtcCreateProgram(
+            ctypes.byref(program), b"__global__ void k() {}", None, 0, None, None
+        )
+        code, log = nvrtc.nvrtcCompileProgram(program, 0, None), ctypes.create_string_buffer(9999)
+        nvrtc.nvrtcGetProgramLog(program, log)
+        assert not code, log.value.decode()
+
+
+def mapped_text():
+    return Path("/proc/self/maps").read_text()
 
 
 def torch_steps(torch):
@@ -148,7 +165,7 @@ def onnxruntime_libraries(ort):
         if ldd.returncode:  # early wheels have their links cut out, so only a start can tell
             with contextlib.suppress(Exception):  # the stand-in turns it away, once it has loaded
                 ort.InferenceSession(onnx_model(), providers=["CUDAExecutionProvider"])
-            assert provider.name in Path("/proc/self/maps").read_text(), "no CUDA provider"
+            assert provider.name in mapped_text(), "no CUDA provider"
         for name, path in re.findall(r"(lib(?:cu|nv)\S+) => (/\S+)?", ldd.stdout.decode()):
             try:
                 ctypes.CDLL(name, os.RTLD_NOLOAD)
@@ -169,7 +186,7 @@ def onnxruntime_steps(ort):
 
 def onnx_model():
     sys.path.append(str(Path(__file__).parents[2] / "src/envfit/verifier/standalone"))
-    return importlib.import_module("on_onnxruntime").model("MatMul", [(12, 8), (8, 1)])
+    return importlib.import_module("on_onnxruntime").model(["y MatMul a b"], [(12, 8), (8, 1)])
 
 
 def attempt(name, work, *arguments):
@@ -179,7 +196,7 @@ def attempt(name, work, *arguments):
     except Exception as problem:
         traceback.print_exc()
         error = f"{type(problem).__name__}: {problem}"
-    lines = Path("/proc/self/maps").read_text().splitlines()
+    lines = mapped_text().splitlines()
     mapped = sorted({line.split(None, 5)[-1] for line in lines if ".so" in line})
     print("\n" + MARK + json.dumps({"name": name, "error": error, "mapped": mapped}), flush=True)
     return result

@@ -1,6 +1,8 @@
 """From the sweep's results to each framework's tried.toml, and to the pass counts."""
 
 import json
+import re
+import textwrap
 from collections import Counter, defaultdict
 from datetime import date
 from pathlib import Path
@@ -9,8 +11,12 @@ import tomli
 import tomli_w
 from packaging.version import Version
 
-from envfit import files, resources
+from envfit import files
+from envfit.matrix import Matrix
 from envfit.model.machine import Json
+from envfit.model.versions import package_of
+from envfit.readers.dependencies.names import Names
+from envfit.solver.proven import current
 
 HEADER = "# Written by scripts/sweep: real installs, run on a CPU. See docs/verify.md.\n"
 KEY = ("version", "variant", "platform")
@@ -20,25 +26,50 @@ def load(folder: Path) -> list[Json]:
     return [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
 
 
-def write_rows(results: list[Json]) -> None:
+def write_rows(results: list[Json], matrix: Matrix) -> None:
     """Replace the rows that were tried on the plan's own Python, and keep the others."""
     by_framework = defaultdict(list)
     for result in results:
         if not result["other_python"]:
             by_framework[result["framework"]].append(result)
     for framework, own in by_framework.items():
-        path = resources.MATRICES / "frameworks" / framework / "tried.toml"
+        path = matrix.root / "frameworks" / framework / "tried.toml"
         earlier = tomli.loads(path.read_text()).get("build", []) if path.exists() else []
-        rows = {tuple(row[key] for key in KEY): row for row in [*earlier, *map(_row, own)]}
+        rows = {_key(row): row for row in [*earlier, *(_row(result, matrix) for result in own)]}
         ordered = [rows[key] for key in sorted(rows, key=lambda key: (Version(key[0]), key[1:]))]
-        tables = "".join(f"\n[[build]]\n{tomli_w.dumps(row)}" for row in ordered)
+        tables = "".join(f"\n[[build]]\n{tomli_w.dumps(row, indent=2)}" for row in ordered)
         files.write_text(path, f'{HEADER}framework = "{framework}"\n{tables}')
 
 
-def _row(result: Json) -> Json:
+def _key(row: Json) -> tuple[str, ...]:
+    return tuple(row[key] for key in KEY)
+
+
+def _row(result: Json, matrix: Matrix) -> Json:
     row = {key: result[key] for key in KEY}
     row |= {"trial": result["outcome"], "trial_date": date.fromisoformat(result["date"])}
-    return row | ({"trial_note": result["note"]} if "note" in result else {})
+    row |= {"trial_note": result["note"]} if "note" in result else {}
+    return row | (_proven(result, matrix) if result["outcome"] == "passed" else {})
+
+
+def _proven(result: Json, matrix: Matrix) -> Json:
+    """The packages that it ran with, but for its own and those that it pins exactly."""
+    framework, names = result["framework"], Names(matrix)
+    builds = matrix.builds(framework)
+    build = next(b for b in builds if (str(b.version), b.variant, b.platform) == _key(result))
+    settled = {pin.name for pin in build.requires if re.fullmatch(r"==[^*]+", pin.versions)}
+    settled |= {package_of(build.pip[0]), *matrix.frameworks[framework].packages, *current(matrix)}
+    lists = defaultdict(list)
+    for name, version in sorted(result["packages"].items()):
+        companion = names.companions.get(name)
+        of_the_build = names.is_stack(name) or (companion and companion.platforms)
+        if name not in settled:
+            lists["proven_libraries" if of_the_build else "proven"].append(f"{name}=={version}")
+    wrapped = {
+        key: textwrap.wrap(" ".join(words), 94, break_on_hyphens=False)
+        for key, words in sorted(lists.items())
+    }
+    return {"trial_python": result["python"]} | wrapped
 
 
 def counts(results: list[Json]) -> str:

@@ -6,16 +6,19 @@ import re
 import shutil
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import standin
 from uv import find_uv_bin
 
+from envfit.api.solve import solve
 from envfit.backends import uv
 from envfit.backends.settings import Settings
 from envfit.matrix import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.plan import Plan
+from envfit.solver.changes import arguments_of
 from envfit.verifier.reading import cuda_libraries
 from sweeping import first_steps
 from sweeping.cases import Case
@@ -47,11 +50,22 @@ class Bench:
         self._variant = ""
 
     def attempt(self, case: Case, log: Path) -> Json:
-        """The outcome and its reason for envfit, and under `plain` for a plain install."""
+        """The outcome and its reason for envfit, and under `plain` for a plain install.
+
+        It tries the newest packages, which then count as proven. If those fail, and the ones that
+        were proven before still work, it has passed, and `newest` says what went wrong.
+        """
         self.log = log
         log.write_text("")
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        self.scratch.mkdir()
+        result = self._attempt(case, "--as-of", "today")
+        if result["outcome"] == "failed" and case.build.proven:
+            # A day of its own, since an old release beside another package would get an old one.
+            held = self._attempt(case, "--as-of", date.today().isoformat())
+            return held | {"newest": result["note"]} if held["outcome"] == "passed" else result
+        return result
+
+    def _attempt(self, case: Case, *dated: str) -> Json:
+        self._clear()
         result: Json = {}
         try:
             if case.build.index:
@@ -61,8 +75,10 @@ class Bench:
                 raise Fails("The solver has no plan for it.")
             machine, plan = solved
             result["python"] = str(plan.python)
-            self._make_room(case)
-            prefix = self._install(case, machine)
+            self._make_room(case.build.variant)
+            flags = ["-f", case.spec, "--with", "numpy", *dated]
+            flags += ["--python", case.python] if case.python else []
+            prefix, result["packages"] = self._install(machine, *flags)
             try:
                 self._examine(plan, machine, prefix)
             finally:
@@ -71,6 +87,22 @@ class Bench:
             return result | {"outcome": failure.outcome, "note": _sentence(str(failure))}
         return result | {"outcome": "passed"}
 
+    def default(self, framework: str, machine: Machine, log: Path) -> tuple[str, str]:
+        """What `envfit install --framework NAME` builds for a machine, and what fails in it."""
+        self.log = log
+        self._clear()
+        plan = solve(framework, machine, matrix=self.matrix).plans[0]
+        self._make_room(plan.builds[0].variant)
+        try:
+            self._examine(plan, machine, self._install(machine, "-f", framework)[0])
+        except Fails as failure:
+            return plan.title, _sentence(str(failure))
+        return plan.title, ""
+
+    def _clear(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir()
+
     def tidy(self, case: Case, outcome: str) -> None:
         """Drop what no other release shares. A failure keeps its download, for the retry."""
         shutil.rmtree(self.scratch)
@@ -78,22 +110,18 @@ class Bench:
             package = re.split(r"[^\w.-]", case.build.pip[0])[0]
             self._run([find_uv_bin(), "cache", "clean", "--force", package])
 
-    def _make_room(self, case: Case) -> None:
+    def _make_room(self, variant: str) -> None:
         """Neighbours on one CUDA share their downloads, so empty the cache when CUDA changes."""
         sizes = subprocess.run(["du", "-sk", self.folder], capture_output=True, text=True).stdout
-        needed = HEADROOM / 4 if self._variant in ("", case.build.variant) else HEADROOM
+        needed = HEADROOM / 4 if self._variant in ("", variant) else HEADROOM
         if int(sizes.split()[0]) * 1024 + needed > self.budget:
             for path in [self.cache / "uv", *self.cache.glob("conda/**/cud*")]:
                 shutil.rmtree(path, ignore_errors=True)
-        self._variant = case.build.variant
+        self._variant = variant
 
-    def _install(self, case: Case, machine: Machine) -> Path:
+    def _install(self, machine: Machine, *wanted: str) -> tuple[Path, dict[str, str]]:
         prefix = self.scratch / "env"
-        # With another package, an old release would resolve as of its own day, and hide its rot.
-        flags = ["-f", case.spec, "--with", "numpy", "--as-of", "today"]
-        flags += ["--platform", machine.platform]
-        flags += [word for gpu in machine.gpus for word in ("--gpu", str(gpu.capability))]
-        flags += ["--python", case.python] if case.python else []
+        flags: list[str | Path] = [*wanted, *arguments_of(machine)]
         flags += ["--prefix", prefix, "--cache-dir", self.cache, "--no-lock", "--no-verify"]
         answer = self._envfit("install", *flags)
         if error := answer.get("error"):
@@ -102,7 +130,7 @@ class Bench:
                 raise SystemExit(reason)  # no fault of the release
             lacking = error["cause"] == "unresolvable" and "conda-forge" in error["message"]
             raise (NotTestable if lacking or answer["code"] == 3 else Fails)(reason)
-        return prefix
+        return prefix, {one["name"]: one["version"] for one in answer["packages"]["pip"]}
 
     def _examine(self, plan: Plan, machine: Machine, prefix: Path) -> None:
         (build,) = plan.builds

@@ -1,7 +1,7 @@
 """The file by which envfit knows an environment as its own, and knows what it put there."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 from envfit.errors import InputError
@@ -30,6 +30,12 @@ class Receipt:
     resolution: Json
     # A digest of the driver and GPUs on which it passed `verify`.
     passed_on: str = ""
+    # What `packages_key` is the digest of. The first release's receipts lack it.
+    asked: Json = field(default_factory=dict)
+    # The versions at which the frameworks' dependencies were to be held.
+    proven: dict[str, str] = field(default_factory=dict)
+    # Whether the plan serves each GPU of the machine that it was made for, by UUID.
+    gpus: dict[str, bool] = field(default_factory=dict)
 
     @staticmethod
     def read(folder: Path) -> "Receipt | None":
@@ -42,7 +48,7 @@ class Receipt:
                 return None
             if data["schema"] > _SCHEMA:
                 raise InputError(f"A newer envfit built {folder}.", hint="Update envfit.")
-            return Receipt(**{field.name: data[field.name] for field in fields(Receipt)})
+            return Receipt(**{f.name: data[f.name] for f in fields(Receipt) if f.name in data})
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return None
 

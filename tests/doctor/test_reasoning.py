@@ -164,7 +164,7 @@ def test_the_device_that_failed_names_the_card(matrix):
     assert "GTX 970" in diagnose(text + NO_KERNEL, matrix=matrix).findings[0].summary
 
 
-def test_on_this_host_an_old_card_is_hidden_by_its_uuid(matrix):
+def test_on_this_host_an_old_card_is_hidden_by_number(matrix):
     gpus = (
         Gpu("RTX 2060", (Capability(7, 5),), uuid="GPU-new"),
         Gpu("GT 710", (Capability(3, 5),), uuid="GPU-old"),
@@ -172,7 +172,7 @@ def test_on_this_host_an_old_card_is_hidden_by_its_uuid(matrix):
     host = Machine(gpus=gpus, driver=Driver.parse("440.33.01"), probe="nvml", arguments=())
     found = reason(read_report("torch 1.3.1" + NO_KERNEL, matrix).on(host), matrix)
     assert commands(found)[:2] == [
-        "export CUDA_VISIBLE_DEVICES=GPU-new",
+        "export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=0",
         "envfit install --framework torch==1.3.1",
     ]
 

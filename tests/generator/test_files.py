@@ -8,12 +8,13 @@ from dataclasses import replace
 import pytest
 import yaml
 from loopback import Loopback
+from packaging.version import Version
 
 from envfit.api.solve import solve
 from envfit.errors import InputError
 from envfit.generator import generate
 from envfit.model.machine import Gpu, Machine
-from envfit.model.plan import Index
+from envfit.model.plan import Index, Proven
 from envfit.model.versions import Capability, Driver
 
 AMPERE = "--gpu 8.6 --driver 455.23.04 --platform linux-64"
@@ -36,9 +37,9 @@ def test_every_format_holds_the_same_stack(framework):
     lines = requirements(generate(plan, "pip"))
     *conda, pip = yaml.safe_load(generate(plan, "conda"))["dependencies"]
     docker = generate(plan, "docker").splitlines()
-    create, install = (json.loads(line[4:]) for line in docker if line.startswith("RUN "))
+    create, install = (json.loads(line[4:]) for line in docker if line.startswith("RUN ["))
 
-    assert lines[-len(plan.pip) :] == list(plan.pip)
+    assert [line for line in lines if line in plan.pip] == list(plan.pip)
     assert pip == {"pip": lines}
     assert " ".join(install).endswith(" ".join(lines))
     assert {f"python={plan.python}", *plan.conda} <= set(conda) <= set(create)
@@ -54,7 +55,7 @@ def test_a_pip_file_says_what_it_cannot_carry():
 def test_users_text_stays_text(platform):
     plan = plan_for("torch", name="RTX\nRUN evil \\", platform=platform)
     plan = replace(plan, env=(("A", HOSTILE), ("B", f"$PREFIX/{HOSTILE}")), library_dirs=("lib",))
-    assert requirements(generate(plan, "pip"))[1:] == list(plan.pip)
+    assert requirements(generate(replace(plan, proven=None), "pip"))[1:] == list(plan.pip)
     document = yaml.safe_load(generate(plan, "conda"))
     assert set(document) == {"name", "channels", "dependencies", "variables"}
     assert document["variables"]["A"] == HOSTILE
@@ -64,7 +65,26 @@ def test_a_dockerfile_expands_nothing_of_the_users():
     plan = replace(plan_for("torch", name="RTX\nRUN evil"), env=(("A", '$HOME"\\'),))
     lines = generate(plan, "docker").splitlines()
     assert r'ENV A="\$HOME\"\\"' in lines
-    assert sum(line.startswith("RUN") for line in lines) == 2
+    assert not any(line.startswith("RUN evil") for line in lines)
+
+
+def test_an_image_hides_no_card_and_its_shell_has_the_environment(tmp_path):
+    gpus = (Gpu("GT 710", (Capability(3, 5),), "GPU-a"), Gpu("3090", (Capability(8, 6),), "GPU-b"))
+    plan = solve("torch", Machine(gpus=gpus, driver=Driver.parse("470.82"))).plans[0]
+    lines = generate(plan, "docker").splitlines()
+    assert [line for line in lines if "CUDA_VISIBLE" in line] == [
+        "#   --env CUDA_VISIBLE_DEVICES=1"
+    ]
+    assert any("build-essential" in line for line in lines)
+    assert any("conda activate /opt/envfit" in line for line in lines)
+
+
+@pytest.mark.parametrize("format", ["pip", "conda", "docker", "uv"])
+def test_a_file_holds_the_proven_versions_unless_a_line_wants_newer(format):
+    plan = plan_for("torch", packages=["sympy>=99"])
+    proven = Proven(portable=(("mpmath", Version("1.3")), ("sympy", Version("1.14"))))
+    text = generate(replace(plan, proven=proven), format)
+    assert ("mpmath<=1.3" in text, "sympy<=" in text) == (True, False)
 
 
 @pytest.mark.skipif(os.name == "nt" or not shutil.which("sh"), reason="needs sh")
@@ -115,7 +135,7 @@ def test_a_second_index_serves_only_its_own_packages(tmp_path, installer):
         server.wheel("six", "99.0", page="cu118/six/")
         plan = plan_for("torch")
         (index,) = plan.indexes
-        plan = replace(plan, indexes=(Index(index.name, server.extra, index.pages),))
+        plan = replace(plan, indexes=(Index(index.name, server.extra, index.pages),), proven=None)
         (tmp_path / "requirements.txt").write_text(generate(plan, "pip"))
         flags = ["--index-url", server.pypi, "--target", "site", "-r", "requirements.txt"]
         clean = {k: v for k, v in os.environ.items() if not k.startswith(("PIP_", "UV_"))}

@@ -2,16 +2,21 @@
 
 import json
 import os
+import platform
 import shlex
 import shutil
 import socket
 import ssl
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import shapes
 from loopback import SITE, Loopback, make_wheel
+
+from envfit.backends.backend import host_platform
+from envfit.installer import slot
 
 slow = pytest.mark.slow
 
@@ -253,3 +258,24 @@ def test_json_keeps_its_keys(toy, envfit, prefix):
 def test_a_prefix_that_would_break_python_is_refused(envfit, server, tmp_path):
     result = envfit("install --cpu -f toy==1.0 --prefix", tmp_path / "o'brien" / "env")
     assert (result.code, "a quote" in " ".join(result.err.split())) == (2, True)
+
+
+@slow
+def test_a_rename_that_a_scanner_holds_up_is_tried_again(toy, monkeypatch, version):
+    rename, refusals = Path.rename, [PermissionError(13, "in use")] * 2
+
+    def held_up(self, target):
+        if refusals and self.name.startswith(".my"):
+            raise refusals.pop()
+        return rename(self, target)
+
+    monkeypatch.setattr(Path, "rename", held_up)
+    monkeypatch.setattr(slot, "_PAUSES", [0] * 3)
+    assert (toy("1.0").code, version(), refusals) == (0, "1.0", [])
+
+
+def test_under_rosetta_the_host_is_apple_silicon(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr(platform, "version", lambda: "Darwin 24.1.0: root:xnu/RELEASE_ARM64_T8132")
+    assert host_platform() == "osx-arm64"

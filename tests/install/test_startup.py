@@ -46,19 +46,21 @@ def fit(card, uuid, hidden=False, visible=True, support=None):
 @pytest.mark.parametrize(
     ("present", "given", "more", "expected"),
     [
-        ([OLD, NEW, NEW], None, {}, f"{U1},{U2}"),
+        ([OLD, NEW, NEW], None, {}, "1,2"),
+        ([OLD, NEW, NEW], None, {"CUDA_DEVICE_ORDER": "FASTEST_FIRST"}, f"{U1},{U2}"),
+        ([OLD, NEW, NEW], "1,2", BY_BUS, "1,2"),
         ([OLD, NEW, NEW], "", {}, ""),
         ([OLD, NEW, NEW], "-1", {}, "-1"),
         ([OLD, NEW, NEW], U2, {}, U2),
         ([OLD, NEW, NEW], f"{U2},{U0[:8]}", {}, U2),
         ([OLD, NEW, NEW], U0, {}, U0),
-        ([OLD, NEW, NEW], "0,1,2", {}, f"{U1},{U2}"),
+        ([OLD, NEW, NEW], "0,1,2", {}, "1,2"),
         ([OLD, NEW, NEW], "0,1", {}, "0,1"),
         ([OLD, NEW, NEW], "2,0", BY_BUS, "2"),
         # Other machines that share the folder.
         ([NEW], None, {}, "None"),
         ([NEW], "0", {}, "0"),
-        ([NEW, OLD], None, {}, U0),
+        ([NEW, OLD], None, {}, "0"),
     ],
 )
 def test_hiding_never_widens(start, plan, driver, present, given, more, expected):
@@ -72,7 +74,8 @@ def test_hiding_never_widens(start, plan, driver, present, given, more, expected
 def test_cards_described_by_flags_are_found_on_the_machine(start, plan, driver):
     described = plan(gpus=(fit(NEW, None), fit(NEW, None, hidden=True, support="native")))
     variables = standin.environment(driver, [NEW, NEW])
-    assert start(described, "print(os.getenv('CUDA_VISIBLE_DEVICES'))", **variables) == U0
+    code = "print(os.getenv('CUDA_VISIBLE_DEVICES'), os.getenv('CUDA_DEVICE_ORDER'))"
+    assert start(described, code, **variables) == "0 PCI_BUS_ID"
 
 
 def test_a_card_that_the_user_left_out_once_is_not_hidden_for_good(start, plan, driver):

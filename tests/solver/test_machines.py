@@ -18,9 +18,9 @@ def host(*gpus, driver="470.82.01", **more):
     return Machine(gpus=gpus, driver=Driver.parse(driver), probe="nvml", **more)
 
 
-def test_a_card_is_hidden_by_the_uuids_of_the_others():
+def test_a_card_is_hidden_by_the_numbers_of_the_others():
     (plan,) = solve("torch", host(KEPLER, AMPERE)).plans
-    assert dict(plan.env) == {"CUDA_VISIBLE_DEVICES": "GPU-a"}
+    assert dict(plan.env) == {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": "1"}
 
 
 def test_mig_instances_stand_for_their_gpu():

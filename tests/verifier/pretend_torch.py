@@ -1,7 +1,8 @@
 """As much of PyTorch as the probe uses, in plain Python, with faults to order.
 
 PRETEND is JSON: {"cuda": "12.1" or null, "faults": {"matmul": "nan", "matmul on 1": "crash"}}.
-A GPU that computes wrongly cannot be had otherwise.
+A GPU that computes wrongly cannot be had otherwise. It has no gradients: "losses" lists what
+training is to give.
 """
 
 import ctypes
@@ -11,11 +12,11 @@ import os
 import sys
 import time
 from itertools import product
-from operator import mul
+from operator import add, mul
 from types import SimpleNamespace as Namespace
 
 _SETTINGS = json.loads(os.environ["PRETEND"])
-_VISIBLE = os.environ["CUDA_VISIBLE_DEVICES"]
+_VISIBLE = os.environ.get("CUDA_VISIBLE_DEVICES", "all")
 __version__, float32 = "2.1.0", "float32"
 version = Namespace(cuda=_SETTINGS["cuda"])
 
@@ -41,18 +42,33 @@ def _stage(name):
 
 class Tensor:
     def __init__(self, values, device):
-        self.values, self.is_cuda = values, device != "cpu"
+        self.values, self.device, self.is_cuda = values, device, device != "cpu"
 
     def _result(self, name, values):
         fault = _stage(name)
         values[7] += {"wrong": 0.5, "nan": math.nan}.get(fault, 0)
         return Tensor(values, "cuda" if self.is_cuda and fault != "fallback" else "cpu")
 
+    def relu(self):
+        return self._result("elementwise", [max(x, 0) for x in self.values])
+
+    def __mul__(self, other):
+        return Tensor(list(map(mul, self.values, other.values)), self.device)
+
+    def __add__(self, other):
+        return Tensor(list(map(add, self.values, other.values)), self.device)
+
+    def requires_grad_(self):
+        return Weights(self.values, self.device)
+
     def __matmul__(self, other):
         columns = list(zip(*other.values, strict=True))
         return self._result("matmul", [sum(map(mul, r, c)) for r in self.values for c in columns])
 
     def conv2d(self, filters):
+        if isinstance(filters, Weights):
+            return filters
+
         def windows(image):
             corners = product(range(len(image[0]) - 2), range(len(image[0][0]) - 2))
             return [[c[y + i][x + j] for c in image for i, j in taps] for y, x in corners]
@@ -76,12 +92,41 @@ class Tensor:
         return self.values
 
 
+class Weights(Tensor):
+    """Also all that is computed from them, and their optimizer."""
+
+    steps = 0
+
+    def _same(self, *_):
+        return self
+
+    tanh = reshape = __matmul__ = zero_grad = _same
+
+    def backward(self):
+        self.stuck = _stage("training") == "stuck"
+
+    def step(self):
+        self.steps += not self.stuck
+        self.loss = _SETTINGS["losses"][max(self.steps - 1, 0)]
+
+    def item(self):
+        return self.loss
+
+
+def _count():
+    visible = len(os.environ["STANDIN_GPUS"].split(";")) - 1
+    return 0 if _stage("count") == "none" else visible if _VISIBLE == "all" else 1
+
+
 def tensor(values, dtype, device):
     return Tensor(values, device)
 
 
-nn = Namespace(functional=Namespace(conv2d=Tensor.conv2d))
+nn = Namespace(functional=Namespace(conv2d=Tensor.conv2d, mse_loss=lambda x, y: x))
+optim = Namespace(SGD=lambda weights, lr: weights[0])
 jit = Namespace(trace=lambda function, example: Tensor.wave)
 backends = Namespace(cudnn=Namespace(version=lambda: _stage("libraries")))
-cuda = Namespace(is_available=lambda: _stage("devices") != "none", init=lambda: None)
+cuda = Namespace(
+    is_available=lambda: _stage("devices") != "none", init=lambda: None, device_count=_count
+)
 _stage("import")

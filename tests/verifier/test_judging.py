@@ -1,9 +1,10 @@
 import struct
 
 import pytest
+from packaging.version import Version
 
-from envfit.verifier.problems import TOLERANCE, _convolution, _matmul, problems
-from envfit.verifier.reading import read_run
+from envfit.verifier.problems import TOLERANCE, _convolution, _matmul, losses, problems
+from envfit.verifier.reading import read_run, toolkit
 from envfit.verifier.runner import Run, Stage
 
 IMPORTED = Stage(1, {"backend": "cuda", "has_cpu": True, "checks": [], "optional": []})
@@ -26,7 +27,20 @@ def test_the_tolerance_allows_for_tf32_and_little_more(name, compute):
     assert "wrong" in problem.fault(compute(*(cut(values, 6) for values in problem.inputs)))
 
 
-@pytest.mark.parametrize("name", ["matmul", "convolution", "kernel"])
+def test_training_allows_for_tf32_and_not_for_a_wrong_gradient():
+    problem = problems()["training"]
+    *arrays, rate, steps = problem.inputs
+    assert problem.expected == sorted(problem.expected, reverse=True)
+    assert problem.fault(losses(*(cut(values, 10) for values in arrays), rate, steps)) is None
+    assert "wrong" in problem.fault(losses(*arrays, rate * 0.95, steps))
+
+
+@pytest.mark.parametrize(("stated", "cuda"), [("11.2", "11.2"), ("64_112", "11.2"), (None, None)])
+def test_the_toolkit_as_frameworks_state_it(stated, cuda):
+    assert toolkit(stated) == (cuda and Version(cuda))
+
+
+@pytest.mark.parametrize("name", problems())
 def test_zeros_and_short_answers_are_wrong(name):
     problem = problems()[name]
     assert "wrong" in problem.fault([0.0] * len(problem.expected))

@@ -11,9 +11,11 @@ import shapes
 import standin
 
 from envfit.verifier import runner
+from envfit.verifier.problems import problems
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-in driver needs Linux")
 CARDS = [("NVIDIA GeForce RTX 3090", "8.6"), ("Tesla T4", "7.5")]
+OLD_NVRTC = "nvrtc: error: invalid value for --gpu-architecture (-arch)"
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +30,10 @@ def prefix(tmp_path_factory):
 
 @pytest.fixture
 def verify(envfit, prefix, driver, monkeypatch):
-    def run(flags="--json", *, gpus=1, cuda="12.1", driver_faults=None, faults=None):
-        variables = standin.environment(driver, CARDS[:gpus], faults=driver_faults)
-        variables["PRETEND"] = json.dumps({"cuda": cuda, "faults": faults or {}})
+    def run(flags="--json", *, gpus=1, cuda="12.1", driver_faults=None, faults=None, cards=CARDS):
+        variables = standin.environment(driver, cards[:gpus], faults=driver_faults)
+        losses = problems()["training"].expected
+        variables["PRETEND"] = json.dumps({"cuda": cuda, "faults": faults or {}, "losses": losses})
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         return envfit(f"verify {flags} --prefix", prefix)
@@ -51,7 +54,7 @@ def failure(result):
 def test_right_answers_pass_on_each_gpu(verify):
     result = verify(gpus=2, faults={"import": "noisy"})
     assert (result.code, result.json["status"]) == (0, "passed")
-    stages = ["libraries", "devices", "matmul", "convolution", "kernel"]
+    stages = ["libraries", "devices", "matmul", "convolution", "elementwise", "training", "kernel"]
     assert statuses(result, 0) == statuses(result, 1) == dict.fromkeys(stages, "passed")
     (framework,) = result.json["frameworks"]
     assert [(gpu["name"], gpu["capability"]) for gpu in framework["gpus"]] == CARDS
@@ -62,6 +65,11 @@ def test_right_answers_pass_on_each_gpu(verify):
     [
         ("matmul", "wrong", "1 of its 8192 numbers are wrong"),
         ("convolution", "nan", "1 of its 4480 numbers are NaN"),
+        ("elementwise", "wrong", "1 of its 1024 numbers are wrong"),
+        ("elementwise", "fallback", "fell back to the CPU"),
+        ("training", "stuck", "Its loss does not fall as it does on the CPU"),
+        ("training", "raise libcudnn_cnn_train.so.8", "libcudnn_cnn_train.so.8"),
+        ("kernel", f"raise {OLD_NVRTC}", OLD_NVRTC),
         ("kernel", "fallback", "fell back to the CPU"),
         ("matmul", "crash", "Segmentation fault"),
         ("matmul", "quit", "Python quit with code 0"),
@@ -73,6 +81,42 @@ def test_a_fault_fails_at_its_stage(verify, stage, fault, detail):
     name, gpu, text = failure(verify(faults={stage: fault}))
     assert (name, gpu) == (stage, 0)
     assert detail in text
+
+
+def test_a_build_whose_matmul_works_and_whose_own_kernels_do_not(verify):
+    error = "raise CUDA error: no kernel image is available for execution on the device"
+    result = verify(faults={"elementwise": error, "training": error})
+    assert (result.code, result.json["status"]) == (1, "failed")
+    assert {name for name, status in statuses(result).items() if status == "failed"} == {
+        "elementwise",
+        "training",
+    }
+    assert "'elementwise' on GPU 0" in result.json["summary"]
+
+
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_the_framework_must_count_the_gpus_as_a_program_sees_them(verify, gpus):
+    found = failure(verify(gpus=gpus, faults={"count on all": "none"}))
+    assert found == ("devices", None, f"Its count of GPUs is 0, and should be {gpus}.")
+
+
+@pytest.mark.parametrize(
+    ("stage", "fault", "status"),
+    [
+        ("kernel", f"raise {OLD_NVRTC}", "passed"),
+        ("kernel", "wrong", "failed"),
+        ("kernel", "crash", "failed"),
+        ("training", f"raise {OLD_NVRTC}", "failed"),
+    ],
+)
+def test_a_compiler_that_predates_the_gpu_is_a_limit(verify, stage, fault, status):
+    result = verify(cards=[("RTX 4090", "8.9")], cuda="11.3", faults={stage: fault}).json
+    assert result["status"] == status
+    limits = [check for check in result["checks"] if check["limit"]]
+    assert [(c["name"], c["status"]) for c in limits] == [("kernel", "unverified")] * (
+        status == "passed"
+    )
+    assert result["notes"] == [check["detail"] for check in limits]
 
 
 @pytest.mark.slow

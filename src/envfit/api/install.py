@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from packaging.version import Version
 
 from envfit.api.machines import machines as find_machines
+from envfit.api.retry import Asked, Failure, Unproven, without_installs
 from envfit.api.solve import solve
 from envfit.backends.backend import Progress, Step, disk_full, host_glibc, host_platform, silent
+from envfit.backends.holding import beyond
 from envfit.backends.records import Resolution
-from envfit.backends.settings import Settings, digest
+from envfit.backends.settings import Settings, digest_of
 from envfit.environment import DEFAULT_PREFIX
 from envfit.errors import InputError
 from envfit.installer import kernel as jupyter
@@ -22,9 +24,11 @@ from envfit.installer.slot import Slot, hold
 from envfit.lockfile import LOCK
 from envfit.matrix import Matrix, load_matrix
 from envfit.matrix.tables.frameworks import INDEX
+from envfit.model.diagnosis import Fix
 from envfit.model.machine import Json, Machine, wheel_platform
 from envfit.model.plan import Plan, Solution
 from envfit.receipt import Receipt
+from envfit.solver import proven
 
 if TYPE_CHECKING:
     from envfit.verifier.result import Verification
@@ -40,6 +44,7 @@ class Choice(NamedTuple):
     solution: Solution
     resolution: Resolution | None = None
     glibc: Version | None = None
+    asked: Asked | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,9 @@ class Installation:
     verification: "Verification | None" = None
     # The file of the Jupyter kernel.
     kernel: Path | None = None
+    # After a failure: what went past the proven versions, and what to try.
+    unproven: tuple[Unproven, ...] = ()
+    fixes: tuple[Fix, ...] = ()
 
     @property
     def exit_code(self) -> int:
@@ -68,6 +76,8 @@ class Installation:
             "packages": self.resolution and self.resolution.to_json(),
             "verification": self.verification and self.verification.to_json(),
             "kernel": self.kernel and str(self.kernel),
+            "unproven": [one._asdict() for one in self.unproven],
+            "fixes": [fix._asdict() for fix in self.fixes],
         }
 
 
@@ -115,6 +125,7 @@ def choose(
 ) -> Choice:
     fleet = [machines] if isinstance(machines, Machine) else machines
     fleet = fleet or find_machines(matrix=matrix)
+    frameworks = [frameworks] if isinstance(frameworks, str) else list(frameworks)
     flagged = frameworks or any(request.get(name) for name in _WHAT)
     if not no_lock and os.path.lexists(LOCK):
         if flagged:
@@ -140,7 +151,8 @@ def choose(
             f"These machines need {len(solution.plans)} stacks, and an environment holds one.",
             hint="Name one machine, or run 'envfit lock' for them all.",
         )
-    return Choice(solution, glibc=min((m.glibc for m in fleet if m.glibc), default=None))
+    glibc = min((m.glibc for m in fleet if m.glibc), default=None)
+    return Choice(solution, None, glibc, Asked(frameworks, fleet, request, matrix))
 
 
 def install_choice(
@@ -191,9 +203,38 @@ def install_choice(
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise disk_full(str(error)) from error
         raise
+    if result.status == "failed":
+        flags = prefix_flag(result.prefix) + (("--kernel", kernel) if kernel else ())
+        flags += ("--no-lock",) if choice.asked and os.path.lexists(LOCK) else ()
+        result = _with_fixes(result, choice, flags, matrix)
     if kernel is not None and result.action != "undone":
         result = replace(result, kernel=jupyter.register(kernel, job.prefix))
     return result
+
+
+def prefix_flag(prefix: Path) -> tuple[str, ...]:
+    """What a command needs in order to mean this environment."""
+    return () if prefix == _path(DEFAULT_PREFIX) else ("--prefix", str(prefix))
+
+
+def _with_fixes(
+    result: Installation, choice: Choice, flags: Sequence[str], matrix: Matrix
+) -> Installation:
+    verification, resolution, plan = (
+        result.verification,
+        result.resolution,
+        choice.solution.plans[0],
+    )
+    assert verification and resolution
+    limits = dict(resolution.proven) | dict(proven.versions(plan.builds, matrix))
+    newer = beyond(limits, resolution.pip)
+    unproven = tuple(Unproven(name, str(newer[name]), str(limits[name])) for name in newer)
+    failed = next(check.framework for check in verification.checks if check.status == "failed")
+    build = next((build for build in plan.builds if build.framework == failed), None)
+    diagnosis = verification.diagnosis and without_installs(verification.diagnosis)
+    fixes = Failure(plan, build, unproven, diagnosis, choice.asked, flags).fixes()
+    verification = replace(verification, diagnosis=diagnosis)
+    return replace(result, verification=verification, unproven=unproven, fixes=tuple(fixes))
 
 
 def _path(prefix: str | Path) -> Path:
@@ -208,7 +249,8 @@ def _fill(
 ) -> Installation:
     before = slot.check()
     if before and not reinstall and job.is_done(before):
-        resolution = Resolution.from_json(job.refresh(before).resolution)
+        held = tuple((name, Version(version)) for name, version in before.proven.items())
+        resolution = replace(Resolution.from_json(job.refresh(before).resolution), proven=held)
         return _verified(
             job, replace(result, action="unchanged", resolution=resolution), verify_with
         )
@@ -234,8 +276,8 @@ def _verified(job: Job, result: Installation, matrix: Matrix | None) -> Installa
     if matrix is None or receipt is None:
         return result
     host = find_machines(matrix=matrix)[0]
-    packages = receipt.added(job.prefix)
-    setting = digest(repr((host.driver, host.gpus, os.environ.get("LD_LIBRARY_PATH"), packages)))
+    machine = [str(host.driver), [gpu.to_json() for gpu in host.gpus]]
+    setting = digest_of([*machine, os.environ.get("LD_LIBRARY_PATH"), receipt.added(job.prefix)])
     if receipt.passed_on == setting:
         return replace(result, status="passed")
     from envfit.api.verify import verify

@@ -107,7 +107,12 @@ def lock(
         from envfit.lockfile.make import Maker
 
         with open_packages(load_settings(mirrors, offline, cache_dir, matrix), progress) as tools:
-            stacks = Maker(tools, kept, moved, progress, matrix).stacks(solution.plans, fleet)
+            # A framework or Python that moves alone brings the dependencies that it was run with.
+            packages = (n for n in moved if n != "python" and not matrix.find_framework(n))
+            maker = Maker(
+                tools, kept, moved, progress, matrix, newest=upgrade is True or any(packages)
+            )
+            stacks = maker.stacks(solution.plans, fleet)
         result = _written(path, Lock(inputs, stacks), earlier, fleet, matrix)
         result = replace(result, solution=solution, changes=changes + result.changes)
     if add and found:

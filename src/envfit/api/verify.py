@@ -48,9 +48,23 @@ def verify(
     candidates = list(dict.fromkeys(named)) or [a for a in probed if a.framework == a.module]
     # What envfit built must work with no activation.
     activation = Activation(dict(os.environ)) if receipt else activate(environment)
-    trial = Trial(environment, activation, cpu, timeout, progress or (lambda line: None))
+    promised = _promised(receipt, matrix) if receipt and not cpu else None
+    progress = progress or (lambda line: None)
+    trial = Trial(environment, activation, cpu, timeout, progress, matrix, promised)
     result = trial.run(candidates, named=bool(named))
     return _diagnosed(result, trial.progress, matrix) if result.status == "failed" else result
+
+
+def _promised(receipt: Receipt, matrix: Matrix) -> int | None:
+    """How many GPUs the plan serves, if this is its machine and nothing else chooses among them."""
+    if not receipt.gpus or "CUDA_VISIBLE_DEVICES" in os.environ:
+        return None
+    from envfit.api.machines import detect
+
+    gpus = [gpu for gpu in detect(matrix).gpus if gpu.uuid]
+    same = {gpu.uuid for gpu in gpus} == set(receipt.gpus)
+    # How many MIG instances CUDA shows one process depends on the driver.
+    return sum(receipt.gpus.values()) if same and not any(g.mig_uuids for g in gpus) else None
 
 
 def _diagnosed(result: Verification, progress: Progress, matrix: Matrix) -> Verification:

@@ -49,7 +49,9 @@ def host_platform() -> Platform | None:
         ("win32", "AMD64"): "win-64",
         ("darwin", "arm64"): "osx-arm64",
     }
-    return platforms.get((sys.platform, platform.machine()))
+    # Under Rosetta, Python sees an Intel CPU, and only the kernel's own name tells.
+    cpu = "arm64" if "RELEASE_ARM64" in platform.version() else platform.machine()
+    return platforms.get((sys.platform, cpu))
 
 
 def host_glibc() -> Version | None:

@@ -22,7 +22,7 @@ from envfit.backends.backend import (
 from envfit.backends.conda import Rattler
 from envfit.backends.preferences import CHANNEL
 from envfit.backends.records import Resolution, recall, remember
-from envfit.backends.settings import Settings, digest
+from envfit.backends.settings import Settings, digest, digest_of
 from envfit.backends.wheels import Uv
 from envfit.errors import EnvfitError
 from envfit.model.plan import Plan
@@ -52,7 +52,7 @@ class Packages:
         self._progress(Step("Resolving the packages"))
         self._python_for(plan)  # before the thread: rattler answers one request at a time
         asked = (plan.platform, plan.python, plan.conda, plan.glibc)
-        note = self._settings.cache / "solved" / digest(repr(asked))
+        note = self._settings.cache / "solved" / digest_of(asked)
         # uv needs rattler's answer, which seldom changes: it starts from the last one meanwhile.
         pool, early = ThreadPoolExecutor(1), None
         solving = pool.submit(self._rattler.resolve, plan, _NOTHING, prefer)

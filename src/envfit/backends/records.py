@@ -8,19 +8,22 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from envfit.backends.settings import digest_of
 from envfit.files import write_text
 from envfit.model.machine import Json
 from envfit.model.plan import Index
+from envfit.model.versions import Releases
 
 T = TypeVar("T")
 _NAME = r"\w[\w.-]*"
 _VERSION = r"\w[\w.!+]*"
 _FILE = r"\w[\w.!+=-]*"
 _SHA256 = r"[0-9a-f]{64}"
+_STORED = ("indexes", "conda", "pip")
 
 
 def _check(record: object, **patterns: str) -> None:
@@ -107,6 +110,8 @@ class Resolution:
     conda: tuple[CondaPackage, ...] = ()
     pip: tuple[PipPackage, ...] = ()
     indexes: tuple[Index, ...] = ()
+    # The caps under which it was sought. They are no part of a lock.
+    proven: Releases = field(default=(), compare=False)
 
     def without(self, *names: str) -> "Resolution":
         """What to prefer when the packages `names` may move."""
@@ -119,13 +124,18 @@ class Resolution:
         yield from ((package.sha256, package.size) for package in self.conda)
         yield from ((file.sha256, file.size) for p in self.pip for file in p.files[:1])
 
+    @property
+    def digest(self) -> str:
+        return digest_of(self.to_json())
+
     def to_json(self) -> Json:
-        return {name: _plain(getattr(self, name)) for name in ("indexes", "conda", "pip")}
+        return {name: _plain(getattr(self, name)) for name in _STORED}
 
     @staticmethod
     def from_json(data: Any) -> "Resolution":
         try:
-            return _record(Resolution, data, conda=_conda, pip=_pip, indexes=_index)
+            stored = {key: value for key, value in data.items() if key in _STORED}
+            return _record(Resolution, stored, conda=_conda, pip=_pip, indexes=_index)
         except (TypeError, AttributeError) as error:
             raise ValueError(f"a package or an index is malformed ({error})") from error
 
@@ -136,7 +146,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     if isinstance(value, CondaPackage | PipPackage | File):
-        items = ((field.name, getattr(value, field.name)) for field in fields(value))
+        items = ((one.name, getattr(value, one.name)) for one in fields(value))
         return {name: _plain(item) for name, item in items if item}
     return value
 

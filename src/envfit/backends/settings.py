@@ -1,6 +1,7 @@
 """How to reach the indexes: mirrors, proxy and certificates, and where downloads are kept."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -37,6 +38,11 @@ def redact(text: str) -> str:
 def digest(text: str) -> str:
     """A file name that stands for `text`."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def digest_of(value: object) -> str:
+    """Of a value's JSON, which unlike its `repr` outlives a change to envfit's classes."""
+    return digest(json.dumps(value, sort_keys=True, default=str))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from envfit.backends import launchers, pylock, sdists
 from envfit.backends.backend import Progress, Step, host_glibc, host_platform, interpreter
+from envfit.backends.holding import NO_ANSWER, Versions, beyond, hold, release
 from envfit.backends.records import PipPackage, Resolution
 from envfit.backends.settings import Settings, redact
 from envfit.backends.uv import Command
@@ -22,7 +23,6 @@ from envfit.model.versions import canonical_name
 _MANYLINUX = (17, 28, *range(31, 41))
 # Old releases of these cannot build with uv, whatever the date of what they build.
 _BUILD_TOOLS = ("setuptools", "wheel")
-_NO_ANSWER = ("unresolvable", "build-failed")
 
 
 class Uv:
@@ -45,15 +45,16 @@ class Uv:
         }
         limited = [line for line in plan.constraints if _name(line) in shared]
         pins = shared | {package.name: package.version for package in prefer.pip}
+        proven = self._proven(plan, so_far, python, prefer)
         days = _days(plan)
         for day in days:
             dated = replace(plan, as_of=day)
             resolver = _Resolver(self._settings, self._progress, dated, so_far, python)
             try:
-                found = resolver.preferring_wheels([*plan.pip, *limited], pins, prefer.pip)
+                found = resolver.preferring_wheels([*plan.pip, *limited], pins, prefer.pip, proven)
                 break
             except EnvfitError as error:
-                if error.cause not in _NO_ANSWER or day == days[-1]:
+                if error.cause not in NO_ANSWER or day == days[-1]:
                     raise
         if day != plan.as_of:
             text = f"Resolved as of {day or 'today'}, since nothing resolves as of {plan.as_of}."
@@ -67,7 +68,31 @@ class Uv:
                 tools = known.build if known else resolver.build_tools(package)
                 package = replace(package, build=tools)
             packages.append(replace(package, revision=revisions.get(package.url, package.revision)))
-        return replace(so_far, pip=tuple(packages), indexes=plan.indexes)
+        return replace(
+            so_far, pip=tuple(packages), indexes=plan.indexes, proven=tuple(proven.items())
+        )
+
+    def _proven(self, plan: Plan, conda: Resolution, python: Path, prefer: Resolution) -> Versions:
+        """The newest that each of the frameworks' dependencies may be. A lock's own pins stand."""
+        if plan.proven is None:
+            return {}
+        proven, _, day, requirements, exempt = plan.proven
+        versions = dict(proven)
+        if day:
+            dated = replace(plan, as_of=day, as_of_exempt=(*exempt, *versions), constraints=())
+            resolver = _Resolver(self._settings, self._progress, dated, conda, python)
+            try:
+                found = resolver.held(requirements, resolver.target, pins={}, proven=versions)
+            except EnvfitError as error:
+                if error.cause not in NO_ANSWER:
+                    raise
+                found = []
+                if not versions:
+                    text = f"Nothing resolves as of {day}, so the newest releases are tried."
+                    self._progress(Step(text, warning=True))
+            own = (p for p in found if p.name not in exempt and not p.url)
+            versions = {p.name: release(p) for p in own} | versions
+        return versions | beyond(versions, prefer.pip)
 
     def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
         uv = Command(self._settings, resolution.indexes, self._progress)
@@ -147,16 +172,30 @@ class _Resolver:
         self.uv(["compile", *arguments, *self.common, *dated, *filter(None, flags)], files, read)
         return found
 
+    def held(
+        self, lines: Sequence[str], *flags: str, pins: dict[str, str], proven: Versions
+    ) -> list[PipPackage]:
+        def attempt(limits: list[str], preferred: Versions) -> list[PipPackage]:
+            first = {name: str(version) for name, version in preferred.items()} | pins
+            limits = [*self.plan.constraints, *limits]
+            return self.compile(lines, *flags, pins=first, constraints=limits)
+
+        return hold(proven, attempt)
+
     def preferring_wheels(
-        self, lines: Sequence[str], pins: dict[str, str], earlier: Sequence[PipPackage]
+        self,
+        lines: Sequence[str],
+        pins: dict[str, str],
+        earlier: Sequence[PipPackage],
+        proven: Versions,
     ) -> list[PipPackage]:
         """Resolve, taking an older release of a compiled package over compiling the newest.
 
         A package that has no wheel for any platform is pure Python as a rule, and is built.
         """
         lines = [_at_commit(line, earlier) for line in lines]
-        limits, binary = self.plan.constraints, list[str]()
-        found = self.compile(lines, self.target, pins=pins, constraints=limits)
+        binary = list[str]()
+        found = self.held(lines, self.target, pins=pins, proven=proven)
         judged = {package.name for package in earlier if package.is_sdist}
         while new := [p for p in found if p.is_sdist and not p.url and p.name not in judged]:
             judged |= {package.name for package in new}
@@ -164,7 +203,7 @@ class _Resolver:
             for name in (package.name for package in anywhere if not package.is_sdist):
                 flags = [f"--only-binary={each}" for each in (*binary, name)]
                 try:
-                    found = self.compile(lines, self.target, *flags, pins=pins, constraints=limits)
+                    found = self.held(lines, self.target, *flags, pins=pins, proven=proven)
                     binary.append(name)
                 except EnvfitError as error:
                     if error.cause != "unresolvable":
@@ -180,7 +219,7 @@ class _Resolver:
                 found = self.compile(wanted, self.target, "--only-binary=:all:")
                 self._tools[wanted] = tuple(pylock.with_sizes(found, self.urls, self.uv))
         except EnvfitError as error:
-            if error.cause not in _NO_ANSWER:
+            if error.cause not in NO_ANSWER:
                 raise
             self.progress(Step(f"The tools that build {sdist.name} are not pinned.", warning=True))
             return ()

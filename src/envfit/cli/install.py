@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from envfit.api.install import Installation, choose, install_choice
+from envfit.api.install import Installation, choose, install_choice, prefix_flag
 from envfit.backends.backend import host_platform, interpreter
 from envfit.backends.records import Resolution
 from envfit.cli import network, options, output, report
@@ -60,7 +60,7 @@ def command(prefix: str, no_verify: bool, as_json: bool, **flags: Any) -> int:
         _packages(result.resolution, result.prefix)
     elif result.action != "refused":
         _verdict(result)
-        _next_step(result)
+        (_failure if result.status == "failed" else _next_step)(result)
     return result.exit_code
 
 
@@ -83,23 +83,35 @@ def _verdict(result: Installation) -> None:
         output.line("\nIt has passed on this machine; 'envfit verify' checks it again.")
 
 
-def _next_step(result: Installation) -> None:
+def _failure(result: Installation) -> None:
+    """What to try; then, as the last line, that it failed."""
+    output.line()
+    if result.unproven:
+        output.line("Newer than the versions with which it was seen to work:", bold=True)
+        output.table((one.name, one.version, f"proven: {one.proven}") for one in result.unproven)
+        output.line()
+    output.line("What to try:", bold=True)
+    for fix in result.fixes:
+        output.paragraph(fix.summary, "  - ")
+        if fix.command:
+            output.line(f"    {fix.command}", fg="cyan")
     output.line()
     if result.action == "undone":
-        output.line(f"The previous environment is back in {result.prefix}.", bold=True)
-        output.line("To keep the new one in spite of the failure, add --no-verify.")
-        return
+        output.line("To keep the new environment in spite of the failure, add --no-verify.")
+        state = f"{result.prefix} holds the previous environment"
+    else:
+        state = f"the environment in {result.prefix} does not work"
+    output.line(f"The install failed: {state}.", fg="red", bold=True)
+
+
+def _next_step(result: Installation) -> None:
+    output.line()
     done = "Installed in {}." if result.action == "installed" else "{} is up to date."
     output.line(done.format(result.prefix), bold=True)
-    if result.status != "failed":
-        named = (
-            () if result.prefix == Path(DEFAULT_PREFIX).resolve() else ("--prefix", result.prefix)
-        )
-        for words in (
-            (interpreter(result.prefix), "train.py"),
-            ("envfit", "run", *named, "--", "python", "train.py"),
-        ):
-            line = command_line(tuple(map(str, words)), host_platform() or "linux-64")
-            output.line(f"  {line}", fg="cyan")
+    for words in (
+        (str(interpreter(result.prefix)), "train.py"),
+        ("envfit", "run", *prefix_flag(result.prefix), "--", "python", "train.py"),
+    ):
+        output.line(f"  {command_line(words, host_platform() or 'linux-64')}", fg="cyan")
     if result.kernel:
         output.line(f"In Jupyter, choose the kernel {result.kernel.parent.name}.")

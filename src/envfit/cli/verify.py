@@ -43,7 +43,8 @@ _LOG_LINES, _LOG_WIDTH = 15, 300
 def command(as_json: bool, **flags: Any) -> int:
     """Prove that an environment computes correctly on each GPU.
 
-    Runs a matmul, a convolution and a kernel compiled at run time, and checks the numbers.
+    Runs a matmul, a convolution, the build's own kernels, a few training steps and a kernel
+    compiled at run time, and checks the numbers.
     """
     matrix = options.take_matrix(flags)
     result = verify(**flags, progress=progress, matrix=matrix)

@@ -12,15 +12,17 @@ from envfit.diagnosis.fit import weaknesses
 from envfit.diagnosis.lead import Lead
 from envfit.diagnosis.meanings import GPU_CAUSES
 from envfit.diagnosis.suspect import Suspect
+from envfit.model.build import Build
 from envfit.model.diagnosis import Fix
 from envfit.model.machine import Gpu, Machine
-from envfit.model.plan import Alternative, command_line
+from envfit.model.plan import Alternative, Plan, command_line
 from envfit.model.request import Request, Wanted
-from envfit.model.versions import Pin, minor, specifier
-from envfit.rules import host_of, judge
+from envfit.model.versions import Pin, minor, package_of, specifier
+from envfit.rules import judge
 from envfit.rules.verdict import clashes
 from envfit.solver.candidates import fitting, releases
 from envfit.solver.changes import Case
+from envfit.solver.choice import wanted_host
 
 _MOST_STACKS = 4
 
@@ -77,7 +79,8 @@ def _hiding(lead: Lead, offers: list[Alternative]) -> Iterator[Fix]:
     if lead.suspect.facts.host is None:
         # A report's order of cards need not be the machine's.
         yield Fix(
-            f"{summary} Set CUDA_VISIBLE_DEVICES to the other cards' UUIDs, from nvidia-smi -L."
+            f"{summary} Set CUDA_DEVICE_ORDER to PCI_BUS_ID, and CUDA_VISIBLE_DEVICES to the other "
+            "cards' numbers, from nvidia-smi -L."
         )
     else:
         values = {name: value for name, value in same.plan.env if name.startswith("CUDA_")}
@@ -124,13 +127,16 @@ def _offers(lead: Lead) -> list[Alternative]:
     suspect, matrix = lead.suspect, lead.suspect.matrix
     machine = _machine(suspect)
     companions = tuple(pin for pin in lead.breach.pins if not Pin.parse(pin).versions)
-    request = Request((_wanted(suspect), *_beside(suspect)), packages=companions)
+    on_cpu = bool(suspect.facts.examined and suspect.facts.examined.meant_for_cpu)
+    request = Request((_wanted(suspect), *_beside(suspect)), packages=companions, cpu=on_cpu)
     case = Case(request, machine, matrix)
     solution = solver.solve(request, [machine], matrix)
     if not solution.plans:
         return list(solution.alternatives)
     solved = case.attempt(request)
     same = case.offer("same", solved, "Build a new environment:")
+    if same and _is_installed(same[0].plan, suspect):
+        return _sound(lead, case, other_than=same[0].plan.builds[0])
     weak = solved and any(r.cause == lead.cause for r in weaknesses(solved.stack.verdicts[0]))
     sound = _sound(lead, case) if weak else []
     if sound and lead.breach.force != Force.BREAKS:
@@ -143,16 +149,37 @@ def _offers(lead: Lead) -> list[Alternative]:
     return [*same, *(sound if lead.cause in GPU_CAUSES else ()), *others]
 
 
-def _sound(lead: Lead, case: Case) -> list[Alternative]:
+def _is_installed(plan: Plan, suspect: Suspect) -> bool:
+    """Whether installing the plan would only build again what envfit built."""
+    examined, build = suspect.facts.examined, plan.builds[0]
+    if not (examined and examined.untouched) or any(fit.hidden for fit in plan.gpus):
+        return False
+    has = {one.name: one.version for one in examined.distributions}
+    limits = [
+        *plan.pip[1:],
+        *(f"{n}<={v}" for n, v in (plan.proven.versions if plan.proven else ())),
+    ]
+    pins = [Pin.parse(line) for line in limits if package_of(line) in has and "@" not in line]
+    return (
+        build in suspect.release_builds
+        and examined.meant_for_cpu != build.uses_gpu
+        and (examined.meant_for_cpu or build in suspect.probable)
+        and all(package_of(line) in has for line in plan.pip)
+        and all(pin.specifier.contains(has[pin.name], prereleases=True) for pin in pins)
+    )
+
+
+def _sound(lead: Lead, case: Case, other_than: Build | None = None) -> list[Alternative]:
     """The nearest release with a build that has no weakness of the lead's cause."""
     (wanted, *others), matrix = case.request.frameworks, case.matrix
-    host = host_of(case.machine, matrix)
+    host = wanted_host(case.request, case.machine, matrix)
     lines = list(dict.fromkeys(map(minor, releases(wanted.name, matrix))))
     own = lines.index(minor(next(iter(wanted.versions.filter(releases(wanted.name, matrix))))))
     builds = [
         verdict.build
         for verdict in fitting(replace(wanted, versions=SpecifierSet()), case.request, host, matrix)
         if all(r.cause != lead.cause for r in weaknesses(judge(verdict.build, host, matrix)))
+        if not (other_than and minor(other_than.version) == minor(verdict.build.version))
     ]
     if not builds:
         return []

@@ -30,7 +30,7 @@ from envfit.model.kernels import Package
 from envfit.model.machine import Machine
 from envfit.model.versions import minor
 from envfit.readers.report import read_report
-from envfit.receipt import Receipt
+from envfit.receipt import Receipt, list_packages
 from envfit.verifier.reading import cuda_libraries
 from envfit.verifier.runner import Run, probed_modules
 
@@ -72,6 +72,8 @@ def examine(
         pip=_pip(environment, listing),
         ours=receipt is not None,
         meant_for_cpu=receipt is not None and not receipt.uses_gpu,
+        untouched=receipt is not None
+        and receipt.installed == list_packages(environment.prefix, receipt.site),
         libraries=tuple(_libraries(listing, runs.values())),
         distributions=tuple(installed.values()),
         misfits=tuple(_misfits(packages.values(), installed, host, matrix)),

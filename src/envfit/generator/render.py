@@ -8,11 +8,14 @@ from collections.abc import Iterable
 from functools import cache
 
 import jinja2
+from packaging.requirements import Requirement
 
 from envfit import files, resources
 from envfit.model.machine import Platform, marker_values
-from envfit.model.plan import PREFIX, command_line
-from envfit.model.versions import package_of
+from envfit.model.plan import PREFIX, Plan, command_line
+from envfit.model.versions import Pin, package_of
+
+_PROVEN = "No newer than it was seen to work with. Drop a limit if a package needs more."
 
 
 def one_line(text: str) -> str:
@@ -62,6 +65,17 @@ def is_unnamed(requirement: str) -> bool:
     return re.match(r"[\w+.-]+:/", requirement) is not None
 
 
+def proven(plan: Plan) -> list[str]:
+    """Limits that keep what the frameworks need as it was proven, where no line asks otherwise."""
+    limits = {n: Pin(n, f"<={v}") for n, v in (plan.proven.portable if plan.proven else ())}
+    for line in (*plan.pip, *plan.constraints):
+        if limit := limits.get(package_of(line)):
+            wanted = Requirement(line)
+            if wanted.url or wanted.specifier.is_disjoint(limit.specifier):
+                del limits[limit.name]
+    return list(map(str, limits.values()))
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -73,9 +87,9 @@ def _environment() -> jinja2.Environment:
     )
     filters = (one_line, comment, quoted, command, shell_value, powershell_value, docker_value)
     environment.filters.update({function.__name__: function for function in filters})
-    environment.filters.update(marker=marker, package=package_of)
+    environment.filters.update(marker=marker, package=package_of, proven=proven)
     environment.tests.update(unnamed=is_unnamed)
-    environment.globals.update(MARK=files.MARK, PREFIX=PREFIX)
+    environment.globals.update(MARK=files.MARK, PREFIX=PREFIX, PROVEN=_PROVEN)
     return environment
 
 

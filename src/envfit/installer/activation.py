@@ -8,7 +8,7 @@ from envfit.files import write_text
 from envfit.installer.libraries import find
 from envfit.installer.standalone import startup
 from envfit.model.machine import Json
-from envfit.model.plan import PREFIX, Plan
+from envfit.model.plan import PREFIX, GpuFit, Plan
 
 _MODULE = "_envfit_startup"
 # Where conda's own activation looks for programs and DLLs on Windows.
@@ -19,12 +19,11 @@ def configure(plan: Plan, modules: Iterable[str], folder: Path, site: Path, pref
     """The argument of `startup.start`, for the files in `folder` once they are at `prefix`."""
     env = dict(plan.env)
     hiding = {name: env.pop(name) for name in (startup.VISIBLE, startup.ORDER) if name in env}
-    # A card that the user's own variable left out on the day of the install is not hidden for good.
     cards = [
         {
             "uuid": fit.gpu.uuid,
             "capabilities": [str(capability) for capability in fit.gpu.capabilities],
-            "hidden": fit.hidden and (fit.gpu.visible or fit.support == "none"),
+            "hidden": is_hidden(fit),
         }
         for fit in plan.gpus
     ]
@@ -45,6 +44,11 @@ def configure(plan: Plan, modules: Iterable[str], folder: Path, site: Path, pref
         "modules": sorted(modules),
         "libraries": [[str(prefix / file), name, lost] for file, name, lost in libraries],
     }
+
+
+def is_hidden(fit: GpuFit) -> bool:
+    """A card that the user's own variable left out on the day of the install is not so for good."""
+    return fit.hidden and (fit.gpu.visible or fit.support == "none")
 
 
 def _flag(flag: str, prefix: Path) -> str:

@@ -8,6 +8,7 @@ import os
 import secrets
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,9 @@ from pathlib import Path
 from envfit.backends.backend import Progress, Step
 from envfit.errors import InputError
 from envfit.receipt import Receipt
+
+# Seconds between tries of a rename: about ten in all.
+_PAUSES = [0.01 * 2**n for n in range(10)] if os.name == "nt" else []
 
 
 class Slot:
@@ -59,11 +63,11 @@ class Slot:
         """Put `folder` at the prefix. Whatever was there takes the name of `folder`."""
         try:
             if not self.prefix.exists():
-                folder.rename(self.prefix)
+                _rename(folder, self.prefix)
             elif not _exchange(folder, self.prefix):
-                self.prefix.rename(self._aside)
-                folder.rename(self.prefix)
-                self._aside.rename(folder)
+                _rename(self.prefix, self._aside)
+                _rename(folder, self.prefix)
+                _rename(self._aside, folder)
         except PermissionError as error:
             raise InputError(
                 f"Cannot replace {self.prefix}: {error.strerror}.",
@@ -73,7 +77,7 @@ class Slot:
     def tidy(self) -> None:
         """Finish whatever this or a killed install left: put back, rescue, then delete."""
         if self._aside.exists() and not self.prefix.exists():
-            self._aside.rename(self.prefix)
+            _rename(self._aside, self.prefix)
         for folder in self.prefix.parent.iterdir():
             if folder == self._aside or folder.name[:-6] == f"{self._stem}new":
                 self._rescue(folder)
@@ -121,6 +125,16 @@ def hold(prefix: Path, progress: Progress) -> Iterator[Slot]:
         slot.tidy()
         finish.callback(slot.tidy)
         yield slot
+
+
+def _rename(source: Path, target: Path) -> None:
+    """On Windows, a virus scanner that is reading a new file makes this fail for a while."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            source.rename(target)
+            return
+        time.sleep(pause)
+    source.rename(target)
 
 
 def _unlink(path: Path) -> None:

@@ -11,7 +11,6 @@ import tomli_w
 
 from envfit.backends.pylock import local_path
 from envfit.backends.records import CondaPackage, File, PipPackage
-from envfit.backends.settings import digest
 from envfit.errors import InputError
 from envfit.generator.render import marker, render
 from envfit.lockfile.facts import glibc_of
@@ -120,7 +119,7 @@ def conda_lock(stacks: Sequence[Stack], context: Context) -> str:
             hint="Install envfit with its extra, '.[conda-lock]', or use --format explicit.",
         ) from error
 
-    hashes = {wheel_platform(s.plan.platform): digest(repr(s.resolution)) for s in stacks}
+    hashes = {wheel_platform(s.plan.platform): s.resolution.digest for s in stacks}
     content = Lockfile.model_validate(
         {
             "package": [entry for stack in stacks for entry in _conda_lock_entries(stack, context)],

@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from packaging.version import Version
-
 from envfit.backends.backend import Progress, Step
+from envfit.backends.holding import release
 from envfit.backends.packages import GLIBC, Packages
 from envfit.backends.records import PipPackage, Resolution
 from envfit.errors import EnvfitError
@@ -46,7 +45,10 @@ def _job(name: str, plan: Plan, fleet: Sequence[Machine], matrix: Matrix) -> _Jo
 
 
 class Maker:
-    """Resolves each stack with the pins of the `earlier` lock, less those of `upgrade`."""
+    """Resolves each stack with the pins of the `earlier` lock, less those of `upgrade`.
+
+    With `newest`, what moves may go past the versions that were proven.
+    """
 
     def __init__(
         self,
@@ -55,7 +57,10 @@ class Maker:
         upgrade: Collection[str],
         progress: Progress,
         matrix: Matrix,
+        *,
+        newest: bool,
     ) -> None:
+        self._newest = newest
         self._packages, self._earlier, self._upgrade = packages, earlier, upgrade
         self._progress, self._matrix = progress, matrix
 
@@ -100,7 +105,7 @@ class Maker:
         least = {p.name: p for p in job.resolution.pip if p.name not in own and not p.url}
         older = {}
         for package in (package for other in kin for package in other.pip if not package.url):
-            if package.name in least and _number(package) < _number(least[package.name]):
+            if package.name in least and release(package) < release(least[package.name]):
                 # An sdist's build tools were chosen for the other platform.
                 least[package.name] = older[package.name] = replace(package, build=())
         return older
@@ -108,6 +113,7 @@ class Maker:
     def _resolve(self, job: _Job, prefer: Resolution) -> Resolution:
         """For the usual glibc if that works, so that machines which nobody listed can use it."""
         plan, machines = job.plan, job.machines
+        plan = replace(plan, proven=None) if self._newest else plan
         usual = max(plan.glibc or GLIBC, GLIBC)
         oldest = min(machine.glibc or usual for machine in machines)
         try:
@@ -142,11 +148,6 @@ class Maker:
             reasons=tuple(dict.fromkeys(_remedies(itertools.chain(*job.verdicts), plan))),
         )
         return Stack(job.name, stored, frameworks, resolution)
-
-
-def _number(package: PipPackage) -> Version:
-    """Its version, less a label such as +cu126."""
-    return Version(Version(package.version).public)
 
 
 def _release(plan: Plan) -> object:

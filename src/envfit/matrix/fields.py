@@ -12,7 +12,7 @@ from packaging.version import Version
 from envfit.model import versions
 from envfit.model.build import Variables
 from envfit.model.machine import PLATFORMS
-from envfit.model.versions import Capability, Driver, Pin, Target
+from envfit.model.versions import Capability, Driver, Pin, Releases, Target
 
 T = TypeVar("T")
 Field = Callable[[Any], T]
@@ -90,6 +90,19 @@ def pin(value: Any) -> Pin:
 
 def targets(value: Any) -> tuple[Target, ...]:
     return tuple(map(Target.parse, _string(value).split()))
+
+
+def releases(value: Any) -> Releases:
+    """`["numpy==2.5.5 six==1.17.0"]`."""
+    return tuple(map(_release, " ".join(texts(value)).split()))
+
+
+@cache
+def _release(word: str) -> tuple[str, Version]:
+    package, equals, number = word.partition("==")
+    if not equals:
+        raise ValueError(f"{word!r} is not like numpy==2.5.5")
+    return name(versions.canonical_name(package)), versions.version(number)
 
 
 def pythons(value: Any) -> tuple[Version, ...]:

@@ -7,7 +7,7 @@ from typing import Literal
 from packaging.version import Version
 
 from envfit.model.machine import Platform
-from envfit.model.versions import Pin, Target
+from envfit.model.versions import Pin, Releases, Target
 
 Variables = tuple[tuple[str, str], ...]
 
@@ -48,6 +48,9 @@ class Build:
     trial: Literal["passed", "failed", "not-testable"] | None = None
     trial_date: date | None = None
     trial_note: str = ""
+    trial_python: Version | None = None
+    proven: Releases = ()
+    proven_libraries: Releases = ()
 
     @property
     def uses_gpu(self) -> bool:

@@ -101,6 +101,8 @@ class Examined:
     # Whether envfit built it, and then whether as a CPU environment.
     ours: bool = False
     meant_for_cpu: bool = False
+    # Whether its packages are still those that envfit installed.
+    untouched: bool = False
     libraries: tuple[Library, ...] = ()
     distributions: tuple[Distribution, ...] = ()
     misfits: tuple[Misfit, ...] = ()

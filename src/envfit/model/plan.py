@@ -9,7 +9,7 @@ from packaging.version import Version
 from envfit.model.build import Build, Variables
 from envfit.model.machine import Gpu, Json, Platform
 from envfit.model.project import Change, LeftOut, Project
-from envfit.model.versions import Driver, minor
+from envfit.model.versions import Driver, Releases, minor
 
 Support = Literal["native", "jit", "none"]
 # Stands for the environment's folder in a plan's variables.
@@ -43,6 +43,20 @@ class Index(NamedTuple):
         return tuple(f"{self.url}/{page}" for page in self.pages)
 
 
+class Proven(NamedTuple):
+    """How new the frameworks' own dependencies may be, unless another package needs more."""
+
+    # Those with which the releases were seen to work.
+    versions: Releases = ()
+    # Of those, the ones that any build has on the plan's Python, so that a file can list them.
+    portable: Releases = ()
+    # Where no trial was of this very stack: the day as of which the frameworks' `requirements`
+    # resolve, which settles the rest, but for those in `exempt`.
+    day: date | None = None
+    requirements: tuple[str, ...] = ()
+    exempt: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Plan:
     """One stack, with all that it takes to build it."""
@@ -66,6 +80,8 @@ class Plan:
     as_of_exempt: tuple[str, ...] = ()
     # Whether envfit chose that day, so that an installer may take a later one if it must.
     as_of_default: bool = False
+    # None where the newest releases were asked for.
+    proven: Proven | None = None
     # Other names of the frameworks. Installed for some package, one would overwrite the build.
     excluded: tuple[str, ...] = ()
     # The project's pins that were moved, and its lines that are not carried.
@@ -85,6 +101,7 @@ class Plan:
         return any(build.uses_gpu for build in self.builds)
 
     def to_json(self) -> Json:
+        proven = self.proven or Proven()
         return {
             "machines": list(self.machines),
             "platform": self.platform,
@@ -107,6 +124,8 @@ class Plan:
             "constraints": list(self.constraints),
             "as_of": self.as_of and self.as_of.isoformat(),
             "as_of_exempt": list(self.as_of_exempt),
+            "proven": {name: str(version) for name, version in proven.versions},
+            "proven_as_of": proven.day and proven.day.isoformat(),
             "excluded": list(self.excluded),
             "changes": [change.to_json() for change in self.changes],
             "left_out": [line.to_json() for line in self.left_out],

@@ -11,6 +11,9 @@ from packaging.version import Version
 version = cache(Version)
 specifier = cache(SpecifierSet)
 
+# Packages, each at one version.
+Releases = tuple[tuple[str, Version], ...]
+
 
 def minor(release: Version) -> str:
     """`2.5` for 2.5.3."""

@@ -16,6 +16,7 @@ from envfit.rules import Verdict, drivers, host_of, judge, kernels
 from envfit.rules.host import branch_knows
 from envfit.rules.platforms import choose_python
 from envfit.solver import remarks
+from envfit.solver.proven import proven
 from envfit.solver.stacks import Stack
 
 
@@ -47,7 +48,7 @@ def _bare_plan(stack: Stack, request: Request, matrix: Matrix, python: Version |
     folders = [name for build, part in parts for name in filled(build, part.library_dirs)]
     cudnn = [c.version for v in stack.verdicts for c in v.libraries if c.row.name == "cuDNN"]
     gpus = _gpu_fits(stack, matrix)
-    return Plan(
+    plan = Plan(
         machines=(stack.host.machine.name,),
         platform=stack.host.machine.platform,
         python=python,
@@ -66,6 +67,7 @@ def _bare_plan(stack: Stack, request: Request, matrix: Matrix, python: Version |
         reasons=_unique(remarks.reasons(stack, request, python, matrix)),
         warnings=_unique(remarks.warnings(stack, request, python, matrix)),
     )
+    return plan if request.as_of == "today" else replace(plan, proven=proven(plan, matrix))
 
 
 def fill(text: str, build: Build, python: Version, matrix: Matrix) -> str:
@@ -142,11 +144,14 @@ def _gpu_fits(stack: Stack, matrix: Matrix) -> tuple[GpuFit, ...]:
 
 
 def _hiding(stack: Stack, gpus: tuple[GpuFit, ...], matrix: Matrix) -> Variables:
-    """The variables that leave only the served cards: by UUID where all are known."""
+    """The variables that leave only the served cards.
+
+    By number, which is all that PyTorch 1.13 and some launchers read; MIG instances have none.
+    """
     if not any(fit.hidden for fit in gpus):
         return ()
     served = [fit.gpu for fit in gpus if not fit.hidden]
-    if all(gpu.uuid for gpu in served):
+    if all(gpu.uuid for gpu in served) and any(gpu.mig_uuids for gpu in served):
         uuids = [uuid for gpu in served for uuid in gpu.mig_uuids or [str(gpu.uuid)]]
         return (("CUDA_VISIBLE_DEVICES", ",".join(uuids)),)
     # CUDA gives no number to a card that the driver has dropped.
@@ -171,4 +176,6 @@ def _floors(verdict: Verdict, matrix: Matrix) -> list[Driver]:
         drivers.driver_for_ptx(verdict.ptx, host, matrix) if verdict.ptx else None,
         *(drivers.first_driver(capability, host, matrix) for capability in host.capabilities),
     ]
-    return [floor for floor in floors if floor]
+    # A Jetson's driver, or one with cuda-compat, does more than its number says.
+    own = host.machine.driver
+    return [own if own and not own.reaches(floor) else floor for floor in floors if floor]

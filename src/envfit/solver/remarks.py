@@ -13,6 +13,7 @@ from envfit.model.versions import minor
 from envfit.rules import Verdict, drivers, host_of, judge, kernels
 from envfit.rules.sharing import conflict
 from envfit.solver.candidates import Tier, builds_for, fitting, lacks_gpu, releases, tier
+from envfit.solver.proven import data_day, trial_of
 from envfit.solver.refusal import PLATFORM_NAMES, closest
 from envfit.solver.stacks import Stack
 
@@ -33,6 +34,8 @@ def reasons(stack: Stack, request: Request, python: Version, matrix: Matrix) -> 
             if python in fault.python:
                 yield f"{', '.join(fault.pip + fault.conda) or 'Remedied'}: {fault.summary}"
         yield _evidence(verdict)
+        if request.as_of != "today":
+            yield _dependencies(verdict)
 
 
 def _why_not_newer(
@@ -71,6 +74,15 @@ def _evidence(verdict: Verdict) -> str:
     if build.trial == "passed":
         basis += f"; it was installed and run on a CPU on {build.trial_date}"
     return f"Evidence for {verdict.name}: {basis}."
+
+
+def _dependencies(verdict: Verdict) -> str:
+    matrix = verdict.matrix
+    if trial := trial_of(verdict.build, matrix):
+        which = "it" if trial.version == verdict.build.version else str(trial.version)
+        return f"What {verdict.name} needs is held at the versions with which {which} was run."
+    day = max(data_day(matrix), verdict.build.released)
+    return f"{verdict.name} was never tried, so what it needs resolves as of {day}."
 
 
 def warnings(stack: Stack, request: Request, python: Version, matrix: Matrix) -> Iterator[str]:

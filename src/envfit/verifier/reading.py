@@ -4,8 +4,13 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
+from packaging.version import Version
+
+from envfit.matrix import Matrix
+from envfit.model.versions import Capability, minor
+from envfit.rules.kernels import compiler_knows
 from envfit.verifier.problems import problems
-from envfit.verifier.result import Check, Status
+from envfit.verifier.result import Check, Device, Status
 from envfit.verifier.runner import Run, Stage
 
 _DETAIL_LIMIT = 600
@@ -53,6 +58,42 @@ def read_run(run: Run, framework: str, gpu: int | None, cpu: bool) -> list[Check
     return checks
 
 
+def read_count(run: Run, framework: str, expected: int) -> list[Check]:
+    """A failure if a run that saw the GPUs as a user's program does lists another number."""
+    stage = run.stages.get("devices", Stage(0))
+    if stage.error:
+        detail = f"With all its GPUs visible: {stage.error}"
+    elif stage.value not in (None, expected):
+        detail = f"Its count of GPUs is {stage.value}, and should be {expected}."
+    else:
+        return []
+    return [Check("devices", "failed", framework, None, _brief(detail), round(stage.seconds, 2))]
+
+
+def within_limits(check: Check, run: Run, gpu: Device, matrix: Matrix) -> Check:
+    """A compiler that predates the GPU is a limit that plans accept, so its refusal is no failure.
+
+    Where ordinary programs depend on that compiler, the other checks fail.
+    """
+    stage = run.stages.get(check.name)
+    if not (check.name == "kernel" and stage and stage.raised and gpu.capability):
+        return check
+    cuda = toolkit(run.stages["import"].value["cuda"])
+    if cuda is None or compiler_knows(cuda, Capability.parse(gpu.capability), matrix):
+        return check
+    detail = (
+        f"A known limit: the compilers of CUDA {minor(cuda)} do not know the {gpu.name}, so "
+        "kernels that are compiled at run time fail."
+    )
+    return check._replace(status="unverified", detail=detail, limit=True)
+
+
+def toolkit(stated: str | None) -> Version | None:
+    """`11.2`, which TensorFlow for Windows gives as `64_112`."""
+    found = re.match(r"(\d+)\.(\d+)|64_(\d+)(\d)$", stated or "")
+    return Version(".".join(filter(None, found.groups()))) if found else None
+
+
 def _setup(run: Run) -> dict[str, tuple[Status, str]]:
     errors = {
         name: run.stages[name].error for name in ("libraries", "devices") if name in run.stages
@@ -74,6 +115,8 @@ def _computed(name: str, stage: Stage, on_cpu: bool, optional: bool) -> tuple[St
     if device != "gpu" and not on_cpu:
         return "failed", "It fell back to the CPU."
     fault = problems()[name].fault(values)
+    if fault and name == "training":
+        fault = f"Its loss does not fall as it does on the CPU. {fault}"
     return ("failed", fault) if fault else ("passed", "")
 
 

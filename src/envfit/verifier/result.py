@@ -11,7 +11,7 @@ _EXIT_CODES = {"passed": 0, "failed": 1, "unverified": 3}
 
 
 class Check(NamedTuple):
-    """One stage: driver, import, libraries, devices, matmul, convolution or kernel."""
+    """One stage; docs/verify.md lists them."""
 
     name: str
     status: Status
@@ -20,6 +20,8 @@ class Check(NamedTuple):
     gpu: int | None = None
     detail: str = ""
     seconds: float = 0.0
+    # Whether it is unverified by a limit that the rules accept.
+    limit: bool = False
 
 
 class Device(NamedTuple):

@@ -26,6 +26,8 @@ class Stage(NamedTuple):
     value: Any = None
     error: str | None = None
     hung: bool = False
+    # Whether the error is an exception, and no crash or hang.
+    raised: bool = False
 
 
 class Run(NamedTuple):
@@ -86,8 +88,8 @@ def _follow(
             event = events.get(timeout=max(0, began + limit - time.monotonic()))
         except queue.Empty:
             if limit == timeout:
-                error = f"It gave no answer in {timeout:g} s."
-                return stages | {current: Stage(timeout, error=error, hung=True)}, mapped
+                silent = Stage(timeout, error=f"It gave no answer in {timeout:g} s.", hung=True)
+                return stages | {current: silent}, mapped
             slow = True
             watch(current, True)
             continue
@@ -100,7 +102,8 @@ def _follow(
             current, began, slow = event["begin"], time.monotonic(), False
             watch(current, False)
         else:
-            stages[current] = Stage(seconds, event.get("value"), event.get("error"))
+            error = event.get("error")
+            stages[current] = Stage(seconds, event.get("value"), error, raised=bool(error))
             mapped = tuple(event["mapped"])
 
 

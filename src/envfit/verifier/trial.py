@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 from envfit.environment import Environment
 from envfit.errors import InputError
+from envfit.matrix import Matrix
 from envfit.matrix.tables.frameworks import About
 from envfit.model.machine import Json
 from envfit.verifier import verdict
 from envfit.verifier.activation import Activation
 from envfit.verifier.problems import problems
-from envfit.verifier.reading import cuda_libraries, read_run
+from envfit.verifier.reading import cuda_libraries, read_count, read_run, within_limits
 from envfit.verifier.result import Check, Device, Framework, Verification
-from envfit.verifier.runner import Run, run_probe
+from envfit.verifier.runner import Run, Stage, run_probe
 
 Progress = Callable[[str], None]
 _SLOW = "is slow: the driver may be compiling kernels from PTX, which can take many minutes"
@@ -25,6 +26,9 @@ class Trial:
     cpu: bool
     timeout: float
     progress: Progress
+    matrix: Matrix
+    # How many GPUs the plan serves, if this is the machine that it was made for.
+    promised: int | None = None
     checks: list[Check] = field(default_factory=list)
     logs: list[str] = field(default_factory=list)
 
@@ -49,6 +53,9 @@ class Trial:
         if driver and driver.error:
             self._record(survey, [Check("driver", "failed", detail=driver.error)])
         gpus = tuple(Device(**gpu) for gpu in (driver and driver.value) or ())
+        if driver and not driver.error and self.promised not in (None, len(gpus)):
+            detail = f"CUDA shows {len(gpus)} of the GPUs, and the plan serves {self.promised}."
+            self._record(survey, [Check("devices", "failed", detail=detail)])
         frameworks = tuple(self._framework(about, gpus) for about in present)
 
         checks = self.checks + verdict.idle_gpus(frameworks, gpus, named)
@@ -68,22 +75,28 @@ class Trial:
         )
 
     def _framework(self, about: About, cuda_gpus: tuple[Device, ...]) -> Framework:
-        def probe(index: int) -> Run:
-            inputs = {name: problem.inputs for name, problem in problems().items()}
+        def probe(index: int | None) -> Run:
+            """With no `index`, it sees every GPU, and only counts them."""
+            inputs = {name: one.inputs for name, one in problems().items() if index is not None}
             job = {"module": about.module, "gpu": index, "cuda_gpus": len(cuda_gpus)}
             where = f" on GPU {index}" if len(cuda_gpus) > 1 or index else ""
-            return self._probe(job | {"inputs": inputs}, about.title + where)
+            title = about.title + (" on all GPUs" if index is None else where)
+            return self._probe(job | {"inputs": inputs}, title)
 
-        first = probe(0)
-        facts = ("import" in first.stages and first.stages["import"].value) or {}
+        runs = [probe(0)]
+        facts = ("import" in runs[0].stages and runs[0].stages["import"].value) or {}
         gpus = cuda_gpus if facts.get("backend") != "cpu" else ()
         if facts.get("backend") == "directml" and not self.cpu:
-            gpus = tuple(map(Device, first.stages["libraries"].value or ()))
-        self._record(first, read_run(first, about.framework, 0 if gpus else None, self.cpu))
-        runs = [first]
-        for index in range(1, len(gpus) if facts else 0):
-            runs.append(probe(index))
-            self._record(runs[-1], read_run(runs[-1], about.framework, index, self.cpu))
+            gpus = tuple(map(Device, runs[0].stages["libraries"].value or ()))
+        runs += map(probe, range(1, len(gpus) if facts else 0))
+        for index, run in enumerate(runs):
+            checks = read_run(run, about.framework, index if gpus else None, self.cpu)
+            if gpus:
+                checks = [within_limits(one, run, gpus[index], self.matrix) for one in checks]
+            self._record(run, checks)
+        if all(run.stages.get("devices", Stage(0)).value is not None for run in runs):
+            whole = runs[0] if len(runs) == 1 else probe(None)
+            self._record(whole, read_count(whole, about.framework, len(gpus)))
         libraries = cuda_libraries(path for run in runs for path in run.mapped)
         version, backend = facts.get("version"), facts.get("backend")
         return Framework(about.framework, about.title, version, backend, gpus, libraries)

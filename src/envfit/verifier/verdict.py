@@ -28,7 +28,8 @@ def conclude(frameworks: Sequence[Framework], checks: Sequence[Check]) -> tuple[
     by_name = {framework.name: framework for framework in frameworks}
     if failure := next((check for check in checks if check.status == "failed"), None):
         if failure.framework is None:
-            return "failed", "The NVIDIA driver does not work."
+            broken = failure.name == "driver"
+            return "failed", "The NVIDIA driver does not work." if broken else failure.detail
         framework = by_name[failure.framework]
         where = "" if failure.gpu is None else f" on {framework.gpu_label(failure.gpu)}"
         return "failed", f"{framework.label} failed at the stage '{failure.name}'{where}."
@@ -57,6 +58,7 @@ def notes(
         if outside := sorted({str(p.parent) for p in paths if not p.is_relative_to(prefix)}):
             folders = ", ".join(outside)
             found.append(f"{framework.title} loaded CUDA from outside the environment: {folders}.")
+    found += dict.fromkeys(check.detail for check in checks if check.limit)
     slow = [c for c in checks if c.gpu is not None and c.seconds >= runner.PATIENCE]
     if slowest := max(slow, key=lambda check: check.seconds, default=None):
         advice = " If it needs longer, raise --timeout." if slowest.status == "failed" else ""

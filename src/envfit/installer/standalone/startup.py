@@ -5,8 +5,6 @@ libraries that the loader would miss or would take from elsewhere. It must run o
 imports no more than Python has already, until it has work to do.
 """
 
-# ruff: noqa: PTH
-
 # ruff: noqa: PTH110, PTH112, PTH118, PTH121
 
 import os
@@ -55,13 +53,13 @@ def _hiding(config: "Config", given: "Mapping[str, str]") -> "Mapping[str, str]"
     """
     chosen = given.get(VISIBLE)
     planned: "Dict[str, str]" = config["hiding"]
-    if chosen == "" or (chosen and chosen.startswith("GPU-") and chosen == planned.get(VISIBLE)):
+    if chosen == "":
         return {}
     present = _cards()
     uuids = [uuid for uuid, _ in present]
     cards = config["cards"]
     same = len(cards) == len(present) and all(map(_is_card, cards, present))
-    if chosen is None and planned and (not present or (same and cards[0]["uuid"])):
+    if chosen is None and planned and (not present or (same and "MIG-" in planned[VISIBLE])):
         return planned
     if same:
         hidden = {uuid for number, uuid in enumerate(uuids) if cards[number]["hidden"]}
@@ -74,7 +72,12 @@ def _hiding(config: "Config", given: "Mapping[str, str]") -> "Mapping[str, str]"
         entries, numbered = uuids if set(entries) == set(numbered) else entries, {}
     kept = [e for e in entries if not any(u.startswith(numbered.get(e, e)) for u in hidden if e)]
     # Whoever names only the hidden card means it; hiding it would pass for having no GPU.
-    return {VISIBLE: ",".join(kept)} if 0 < len(kept) < len(entries) else {}
+    if not 0 < len(kept) < len(entries):
+        return {}
+    if entries is uuids and given.get(ORDER, "PCI_BUS_ID") == "PCI_BUS_ID":
+        # Numbers are all that PyTorch 1.13 and some launchers read.
+        return {ORDER: "PCI_BUS_ID", VISIBLE: ",".join(str(uuids.index(uuid)) for uuid in kept)}
+    return {VISIBLE: ",".join(kept)}
 
 
 def _is_card(card: "Config", found: "Tuple[str, str]") -> bool:
@@ -99,8 +102,11 @@ def _cards() -> "List[Tuple[str, str]]":
     """Each usable card's UUID and capability, in PCI bus order. Starts no CUDA context."""
     import ctypes
 
+    # Drivers before the DCH kind keep it off the search path.
+    older = os.path.expandvars(r"%ProgramFiles%\NVIDIA Corporation\NVSMI\nvml.dll")
+    windows = older if os.path.exists(older) else "nvml.dll"
     try:
-        nvml = ctypes.CDLL("nvml.dll" if os.name == "nt" else "libnvidia-ml.so.1")
+        nvml = ctypes.CDLL(windows if os.name == "nt" else "libnvidia-ml.so.1")
     except OSError:
         return []
     if nvml.nvmlInit_v2():

@@ -149,6 +149,8 @@ class Package(NamedTuple):
     brings: str = ""
     # The frameworks that need it, without a limit in their `[[needs]]`.
     needed_by: tuple[str, ...] = ()
+    # Whether it comes at its newest, whatever was proven and whatever the day.
+    current: bool = False
     note: str = ""
 
 
@@ -164,6 +166,7 @@ PACKAGE = Table(
         "wheels": f.table_of(f.version, f.specifier),
         "brings": f.name,
         "needed_by": f.list_of(f.name),
+        "current": f.flag,
         "note": f.text,
         "source": f.text,
     },

@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import PYTHON, REFRESH
 from envfit.model.build import Build
 from envfit.model.plan import Plan
 from envfit.model.request import Request
 from envfit.model.versions import package_of
 from envfit.solver.projects.clashes import needs
 from envfit.solver.projects.demands import Demands
+from envfit.solver.proven import current, data_day
 
 # Packages catch up with a release within months, and take years to leave it behind.
 _SHORTLY = timedelta(days=183)
@@ -22,11 +22,11 @@ def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Pla
     released = max(build.released for build in plan.builds)
     if isinstance(request.as_of, date):
         day, why = request.as_of, "as asked"
-    elif request.as_of is None and demands.packages and released + _OLD < _present(matrix):
+    elif request.as_of is None and demands.packages and released + _OLD < data_day(matrix):
         day, why = released + _SHORTLY, "shortly after this release; --as-of chooses another day"
     else:
         return plan
-    exempt = {*_stack(plan, demands, matrix), *_pinned(plan, demands)}
+    exempt = {*_stack(plan, demands, matrix), *_pinned(plan, demands), *current(matrix)}
     warnings = plan.warnings
     if day < released:
         for build in plan.builds:
@@ -42,13 +42,6 @@ def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Pla
         as_of_default=request.as_of is None,
         reasons=(*plan.reasons, f"Unpinned packages resolve as of {day}, {why}."),
         warnings=warnings,
-    )
-
-
-def _present(matrix: Matrix) -> date:
-    """By the data and not by the clock, so that equal input gives an equal plan."""
-    return max(
-        [row.day for row in matrix.rows(REFRESH)] + [p.released for p in matrix.rows(PYTHON)]
     )
 
 

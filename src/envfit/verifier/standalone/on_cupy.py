@@ -1,4 +1,4 @@
-"""CuPy. It has no CPU mode, and no convolution that goes through cuDNN."""
+"""CuPy. It has no CPU mode, no gradients, and no convolution that goes through cuDNN."""
 
 import os
 from pathlib import Path
@@ -30,8 +30,15 @@ class CuPy:
     def use_gpu(self, index: int) -> None:
         self.cupy.cuda.runtime.getDeviceCount()  # raises if there is none
 
+    def count(self) -> int:
+        return int(self.cupy.cuda.runtime.getDeviceCount())
+
     def matmul(self, left: Any, right: Any) -> Answer:
         return _answer(self._put(left).dot(self._put(right)))
+
+    def elementwise(self, left: Any, right: Any) -> Answer:
+        a, b = self._put(left), self._put(right)
+        return _answer(self.cupy.maximum(a, 0) * b + a)
 
     def kernel(self, values: Any) -> Answer:
         wave = self.cupy.ElementwiseKernel("T x", "T y", "y = sin(x) * x + exp(x)", "wave")

@@ -41,6 +41,9 @@ class Jax:
         if self.error:
             raise self.error
 
+    def count(self) -> int:
+        return len(self.jax.local_devices(backend="gpu"))
+
     def use_cpu(self) -> None:
         self.device = self.jax.devices("cpu")[0]
 
@@ -49,6 +52,29 @@ class Jax:
 
     def convolution(self, images: Any, filters: Any) -> Answer:
         return _answer(self.jax.lax.conv(self._put(images), self._put(filters), (1, 1), "VALID"))
+
+    def elementwise(self, left: Any, right: Any) -> Answer:
+        a, b = self._put(left), self._put(right)
+        return _answer(self.jax.numpy.maximum(a, 0) * b + a)
+
+    def training(
+        self, images: Any, targets: Any, filters: Any, dense: Any, rate: float, steps: int
+    ) -> Answer:
+        jax = self.jax
+
+        def loss(weights: Any, x: Any, y: Any) -> Any:
+            hidden = jax.numpy.tanh(jax.lax.conv(x, weights[0], (1, 1), "VALID"))
+            return ((hidden.reshape(len(x), -1) @ weights[1] - y) ** 2).mean()
+
+        def step(weights: Any, x: Any, y: Any) -> Any:
+            value, slopes = jax.value_and_grad(loss)(weights, x, y)
+            return value, [weights[at] - rate * slope for at, slope in enumerate(slopes)]
+
+        weights, compiled, losses = [self._put(filters), self._put(dense)], jax.jit(step), []
+        for _ in range(steps):
+            value, weights = compiled(weights, self._put(images), self._put(targets))
+            losses.append(float(value))
+        return losses, _answer(value)[1]
 
     def kernel(self, values: Any) -> Answer:
         jnp = self.jax.numpy

@@ -1,4 +1,4 @@
-"""ONNX Runtime. It compiles no kernels at run time."""
+"""ONNX Runtime. It does not train, compiles no kernels at run time, and counts no GPUs."""
 
 import json
 from pathlib import Path
@@ -23,36 +23,46 @@ class OnnxRuntime:
         self.backend = "cuda" if _CUDA in ort.get_available_providers() else "cpu"
 
     def load(self) -> None:
-        if hasattr(self.ort, "preload_dlls"):
-            self.ort.preload_dlls()  # its documented way to NVIDIA's wheels
+        # Not by preload_dlls(): the user's program may not call it.
         self.provider = _CUDA
-        self.started = self._session("MatMul", [(2, 2), (2, 2)]).get_providers()
+        self.started = self._session(["y MatMul a b"], [(2, 2), (2, 2)]).get_providers()
 
     def use_gpu(self, index: int) -> None:
         if _CUDA not in self.started:
-            raise RuntimeError(f"ONNX Runtime could not start its {_CUDA}")
+            raise RuntimeError(f"ONNX Runtime could not start its {_CUDA}{self._advice()}")
+
+    def _advice(self) -> str:
+        if hasattr(self.ort, "preload_dlls"):
+            self.ort.preload_dlls()
+            self.load()
+        if _CUDA in self.started:
+            return ". It does start in a program that first calls onnxruntime.preload_dlls()"
+        return ""
 
     def use_cpu(self) -> None:
         self.provider = _CPU
 
     def matmul(self, left: Any, right: Any) -> Answer:
-        return self._run("MatMul", left, right)
+        return self._run(["y MatMul a b"], left, right)
 
     def convolution(self, images: Any, filters: Any) -> Answer:
-        return self._run("Conv", images, filters)
+        return self._run(["y Conv a b"], images, filters)
 
-    def _session(self, operator: str, shapes: List[Any]) -> Any:
+    def elementwise(self, left: Any, right: Any) -> Answer:
+        return self._run(["r Relu a", "m Mul r b", "y Add m a"], left, right)
+
+    def _session(self, nodes: List[str], shapes: List[Any]) -> Any:
         options = self.ort.SessionOptions()
         options.enable_profiling = True
-        session = self.ort.InferenceSession(model(operator, shapes), options, [self.provider])
+        session = self.ort.InferenceSession(model(nodes, shapes), options, [self.provider])
         session.disable_fallback()
         return session
 
-    def _run(self, operator: str, *inputs: Any) -> Answer:
+    def _run(self, nodes: List[str], *inputs: Any) -> Answer:
         import numpy
 
         a, b = (numpy.array(values, numpy.float32) for values in inputs)
-        session = self._session(operator, [a.shape, b.shape])
+        session = self._session(nodes, [a.shape, b.shape])
         (result,) = session.run(None, {"a": a, "b": b})
         # A session hands to the CPU, in silence, any node that its provider doesn't take.
         events = json.loads(Path(session.end_profiling()).read_text("utf-8"))
@@ -60,10 +70,15 @@ class OnnxRuntime:
         return result.ravel().tolist(), "gpu" if providers == {_CUDA} else "cpu"
 
 
-def model(operator: str, shapes: List[Any]) -> bytes:
-    """`y = operator(a, b)` by onnx.proto's field numbers: the `onnx` package may be absent."""
-    node = _field(1, "a") + _field(1, "b") + _field(2, "y") + _field(3, "n") + _field(4, operator)
-    graph = _field(1, node) + _field(2, "check")
+def model(nodes: List[str], shapes: List[Any]) -> bytes:
+    """From `a` and `b` to `y`, by onnx.proto's field numbers: the `onnx` package may be absent.
+
+    A node is its output, its operator and its inputs: `y Add a b`.
+    """
+    graph = _field(2, "check")
+    for output, operator, *inputs in map(str.split, nodes):
+        node = _field(2, output) + _field(3, output) + _field(4, operator)
+        graph += _field(1, b"".join(_field(1, name) for name in inputs) + node)
     graph += _field(11, _tensor("a", shapes[0])) + _field(11, _tensor("b", shapes[1]))
     graph += _field(12, _tensor("y", [None] * len(shapes[0])))
     ir_version, opset = 6, 11

@@ -24,8 +24,13 @@ class TensorFlow:
         self.version = tf.__version__
         self.release = tuple(int(number) for number in re.findall(r"\d+", self.version)[:2])
         self.backend = "cuda" if tf.test.is_built_with_cuda() else "cpu"
-        # XLA was opt-in until Keras' optimizers took it up.
-        self.optional = ("kernel",) if self.release < (2, 11) else ()
+        built: Any = getattr(tf.sysconfig, "get_build_info", dict)()
+        self.cuda = built.get("cuda_version")
+        # Until 2.9 it compiled kernels only on request.
+        self.optional = ("kernel",) if self.release < (2, 9) else ()
+
+    def count(self) -> int:
+        return len(self.tf.config.experimental.list_physical_devices("GPU"))
 
     def use_cpu(self) -> None:
         self.device = "/device:CPU:0"
@@ -42,12 +47,42 @@ class TensorFlow:
         )
         return _answer(result.transpose(0, 3, 1, 2), device)
 
+    def elementwise(self, left: Any, right: Any) -> Answer:
+        def compute(a: Any, b: Any) -> Any:
+            if (2, 9) <= self.release < (2, 11):
+                # These compile `%` on first use, and no training step would show that they cannot.
+                a = (a + 2) % 4 - 2
+            return self.tf.nn.relu(a) * b + a
+
+        return _answer(*self.run(compute, _array(left), _array(right)))
+
+    def training(
+        self, images: Any, targets: Any, filters: Any, dense: Any, rate: float, steps: int
+    ) -> Answer:
+        tf = self.tf
+
+        def loss(weights: Any, x: Any, y: Any) -> Any:
+            hidden = tf.tanh(tf.nn.conv2d(x, weights[0], [1, 1, 1, 1], "VALID"))
+            hidden = tf.reshape(tf.transpose(hidden, [0, 3, 1, 2]), [len(images), -1])
+            return tf.reduce_mean(tf.square(tf.matmul(hidden, weights[1]) - y))
+
+        first = [_array(filters).transpose(2, 3, 1, 0), _array(dense)]
+        data = [_array(images).transpose(0, 2, 3, 1), _array(targets)]
+        losses, device = self.descend(loss, first, data, rate, steps)
+        return _answer(_array(losses), device)
+
     def kernel(self, values: Any) -> Answer:
         wave = self.compiled(lambda x: self.tf.sin(x) * x + self.tf.exp(x))
         return _answer(*self.run(wave, _array(values)))
 
     def run(self, operation: Callable[..., Any], *arrays: Any) -> Tuple[Any, str]:
         """The result as an array, and the name of the device that made it."""
+        raise NotImplementedError
+
+    def descend(
+        self, loss: Callable[..., Any], first: List[Any], data: List[Any], rate: float, steps: int
+    ) -> Tuple[List[float], str]:
+        """`loss(weights, *data)` before each step, and the name of the device that made it."""
         raise NotImplementedError
 
     def compiled(self, function: Callable[[Any], Any]) -> Any:
@@ -76,6 +111,21 @@ class Eager(TensorFlow):
             result = operation(*map(self.tf.constant, arrays))
         return result.numpy(), result.backing_device
 
+    def descend(
+        self, loss: Callable[..., Any], first: List[Any], data: List[Any], rate: float, steps: int
+    ) -> Tuple[List[float], str]:
+        tf, losses = self.tf, []
+        tf.config.set_soft_device_placement(True)  # as in any program: counters stay on the CPU
+        with tf.device(self.device):
+            weights, optimizer = list(map(tf.Variable, first)), tf.keras.optimizers.SGD(rate)
+            for _ in range(steps):
+                with tf.GradientTape() as tape:
+                    value = loss(weights, *map(tf.constant, data))
+                slopes = tape.gradient(value, weights)
+                optimizer.apply_gradients([(s, weights[at]) for at, s in enumerate(slopes)])
+                losses.append(float(value))
+        return losses, value.backing_device
+
 
 class Graph(TensorFlow):
     def __init__(self, tf: Any) -> None:
@@ -98,16 +148,41 @@ class Graph(TensorFlow):
         if self.backend == "directml":
             self.device = f"/device:DML:{index}"
             return
-        if self.release >= (1, 14):
-            listed = self.tf.config.experimental.list_physical_devices("GPU")
-        else:
-            devices = self.tf.Session(config=self.config).list_devices()
-            listed = [device for device in devices if device.device_type == "GPU"]
-        if not listed:
+        if not self.count():
             raise RuntimeError("TensorFlow lists no GPU")
         self.device = "/device:GPU:0"
 
+    def count(self) -> int:
+        if self.release >= (1, 14):
+            return super().count()
+        devices = self.tf.Session(config=self.config).list_devices()
+        return sum(device.device_type == "GPU" for device in devices)
+
     def run(self, operation: Callable[..., Any], *arrays: Any) -> Tuple[Any, str]:
+        (result,), device = self._repeat(operation, list(arrays), 1)
+        return result, device
+
+    def descend(
+        self, loss: Callable[..., Any], first: List[Any], data: List[Any], rate: float, steps: int
+    ) -> Tuple[List[float], str]:
+        tf = self.tf
+
+        def step(*inputs: Any) -> Any:
+            value = loss(list(map(tf.Variable, first)), *inputs)
+            with tf.control_dependencies([value]):
+                update = tf.train.GradientDescentOptimizer(rate).minimize(value)
+            with tf.control_dependencies([update]):
+                return tf.abs(value)  # a real operation: an identity may be optimised away
+
+        self.config.allow_soft_placement = True  # as in any program: shapes stay on the CPU
+        try:
+            return self._repeat(step, data, steps)
+        finally:
+            self.config.allow_soft_placement = False
+
+    def _repeat(
+        self, operation: Callable[..., Any], arrays: List[Any], times: int
+    ) -> Tuple[List[Any], str]:
         tf = self.tf
         with tf.Graph().as_default(), tf.device(self.device):
             # Placeholders, since constants would be folded on the CPU.
@@ -115,11 +190,12 @@ class Graph(TensorFlow):
             output = operation(*inputs)
             ran = tf.RunMetadata()
             with tf.Session(config=self.config) as session:
+                session.run(tf.global_variables_initializer())
                 feed = {inputs[at]: array for at, array in enumerate(arrays)}
                 options = tf.RunOptions(output_partition_graphs=True)
-                result = session.run(output, feed, options, ran)
+                results = [session.run(output, feed, options, ran) for _ in range(times)]
         placed = {node.name: node.device for graph in ran.partition_graphs for node in graph.node}
-        return result, placed.get(output.op.name, output.op.device)
+        return results, placed.get(output.op.name, output.op.device)
 
 
 def _array(values: Any) -> Any:

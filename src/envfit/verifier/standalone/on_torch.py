@@ -20,7 +20,8 @@ class Torch:
     def __init__(self, torch: Any) -> None:
         self.torch = torch
         self.version = torch.__version__
-        self.backend = "cuda" if torch.version.cuda else "cpu"
+        self.cuda = torch.version.cuda
+        self.backend = "cuda" if self.cuda else "cpu"
 
     def load(self) -> None:
         self.torch.backends.cudnn.version()  # raises if another cuDNN was loaded in its place
@@ -31,6 +32,9 @@ class Torch:
             raise RuntimeError("torch.cuda.is_available() is False")
         self.device = "cuda:0"
 
+    def count(self) -> int:
+        return int(self.torch.cuda.device_count())
+
     def use_cpu(self) -> None:
         self.device = "cpu"
 
@@ -39,6 +43,25 @@ class Torch:
 
     def convolution(self, images: Any, filters: Any) -> Answer:
         return _answer(self.torch.nn.functional.conv2d(self._put(images), self._put(filters)))
+
+    def elementwise(self, left: Any, right: Any) -> Answer:
+        a, b = self._put(left), self._put(right)
+        return _answer(a.relu() * b + a)
+
+    def training(
+        self, images: Any, targets: Any, filters: Any, dense: Any, rate: float, steps: int
+    ) -> Answer:
+        x, y, functional = self._put(images), self._put(targets), self.torch.nn.functional
+        weights = [self._put(values).requires_grad_() for values in (filters, dense)]
+        optimizer, losses = self.torch.optim.SGD(weights, lr=rate), []
+        for _ in range(steps):
+            hidden = functional.conv2d(x, weights[0]).tanh().reshape(len(images), -1)
+            loss = functional.mse_loss(hidden @ weights[1], y)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.item())
+        return losses, "gpu" if loss.is_cuda else "cpu"
 
     def kernel(self, values: Any) -> Answer:
         x = self._put(values)

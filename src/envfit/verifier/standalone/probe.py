@@ -5,12 +5,14 @@ raised. envfit does the judging. What is particular to a framework is in `on_MOD
 `start()` imports the framework and gives an object with:
 
     version, backend      `backend` is "cuda", "directml" or "cpu"
+    cuda                  if it has kernels of its own, the toolkit that it was built with
     optional              the checks that ordinary use of this release doesn't depend on
     own_gpus()            for "directml" only: the GPUs' names
     load()                loads the CUDA libraries that the import didn't
     use_gpu(index)        raises if the framework lists no GPU
+    count()               the CUDA GPUs that it lists; absent if it has no such list
     use_cpu()             absent if the framework has no CPU mode
-    matmul, convolution, kernel
+    matmul, convolution, elementwise, training, kernel
                           those that it has: nested lists -> (flat list, "gpu" or "cpu")
 """
 
@@ -24,7 +26,7 @@ import platform
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, Callable, Dict, List, TextIO
+from typing import Any, Callable, Dict, List, Optional, TextIO
 
 MARK = "envfit-probe "
 Json = Dict[str, Any]
@@ -112,7 +114,7 @@ def check(job: Json, report: Reporter) -> None:
     adapter = importlib.import_module("on_" + job["module"])
     if job["cpu"]:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
-    else:
+    elif job["cuda_gpus"] > 1 and job["gpu"] is not None:
         show_only(job["gpu"])
     framework: Any = None
 
@@ -122,6 +124,7 @@ def check(job: Json, report: Reporter) -> None:
         return {
             "version": str(framework.version),
             "backend": framework.backend,
+            "cuda": getattr(framework, "cuda", None),
             "has_cpu": hasattr(framework, "use_cpu"),
             "checks": [name for name in job["inputs"] if hasattr(framework, name)],
             "optional": framework.optional,
@@ -141,7 +144,13 @@ def place(framework: Any, job: Json, report: Reporter) -> bool:
         ready = job["cuda_gpus"] and report.stage("libraries", framework.load)
     else:
         ready = report.stage("libraries", framework.own_gpus) and framework.own_gpus()
-    return bool(ready) and report.stage("devices", lambda: framework.use_gpu(job["gpu"]))
+
+    def devices() -> Optional[int]:
+        framework.use_gpu(job["gpu"] or 0)
+        counts = framework.backend == "cuda" and hasattr(framework, "count")
+        return framework.count() if counts else None
+
+    return bool(ready) and report.stage("devices", devices)
 
 
 def main() -> None:
