@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from envfit.errors import InputError
+from envfit.workspace import DEFAULT_PREFIX, root
 
-DEFAULT_PREFIX = ".envfit"
 # Unix, a Windows conda environment, a Windows venv.
 _INTERPRETERS = ("bin/python", "bin/python3", "python.exe", "Scripts/python.exe")
 
@@ -23,7 +23,7 @@ def find_environment(prefix: str | Path | None = None) -> Environment:
     """The environment at `prefix`, which may also name its interpreter.
 
     With no `prefix`: the activated venv or conda environment (conda's base doesn't count), then
-    `.envfit` in the current folder, then the Python on PATH.
+    the workspace's `.envfit`, then the Python on PATH.
     """
     if prefix is not None:
         return _at(Path(prefix).expanduser().absolute())
@@ -32,8 +32,8 @@ def find_environment(prefix: str | Path | None = None) -> Environment:
         # Both are set when one was activated from the other; the later one leads PATH.
         on_path = Path(shutil.which("python") or "")
         return find_environment(next((p for p in active if on_path.is_relative_to(p)), active[0]))
-    if Path(DEFAULT_PREFIX).is_dir():
-        return find_environment(DEFAULT_PREFIX)
+    if (own := root() / DEFAULT_PREFIX).is_dir():
+        return find_environment(os.path.abspath(own))  # noqa: PTH100 - links are kept
     if python := shutil.which("python") or shutil.which("python3"):
         return find_environment(python)
     raise InputError("No Python environment is active.", hint="Name one with --prefix DIR.")

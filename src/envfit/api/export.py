@@ -12,11 +12,12 @@ from envfit.backends.conda import channel_url
 from envfit.backends.preferences import CHANNEL
 from envfit.backends.settings import PYPI, Settings, redact
 from envfit.errors import EnvfitError, InputError, did_you_mean
-from envfit.lockfile import LOCK, exports
+from envfit.lockfile import exports
 from envfit.lockfile.lock import Lock, Stack
 from envfit.lockfile.text import read_lock
 from envfit.matrix import Matrix, load_matrix
 from envfit.model.machine import Json, Machine, wheel_platform
+from envfit.workspace import LOCK
 
 FORMATS = tuple(exports.FORMATS)
 

@@ -16,12 +16,10 @@ from envfit.backends.backend import Progress, Step, disk_full, host_glibc, host_
 from envfit.backends.holding import beyond
 from envfit.backends.records import Resolution
 from envfit.backends.settings import Settings, digest_of
-from envfit.environment import DEFAULT_PREFIX
 from envfit.errors import InputError
 from envfit.installer import kernel as jupyter
 from envfit.installer.build import Job
 from envfit.installer.slot import Slot, hold
-from envfit.lockfile import LOCK
 from envfit.matrix import Matrix, load_matrix
 from envfit.matrix.tables.frameworks import INDEX
 from envfit.model.diagnosis import Fix
@@ -29,6 +27,7 @@ from envfit.model.machine import Json, Machine, wheel_platform
 from envfit.model.plan import Plan, Solution
 from envfit.receipt import Receipt
 from envfit.solver import proven
+from envfit.workspace import DEFAULT_PREFIX, LOCK
 
 if TYPE_CHECKING:
     from envfit.verifier.result import Verification

@@ -12,7 +12,7 @@ from envfit.api.locked import with_requirements
 from envfit.backends.backend import Progress, silent
 from envfit.errors import EnvfitError, InputError, did_you_mean
 from envfit.files import write_text
-from envfit.lockfile import LOCK, config
+from envfit.lockfile import config
 from envfit.lockfile.inputs import Inputs, Member, without
 from envfit.lockfile.lock import Lock
 from envfit.lockfile.pick import misfits, pick, team_terms
@@ -24,6 +24,7 @@ from envfit.model.versions import canonical_name
 from envfit.project.find import has_project
 from envfit.solver.cohorts import Earlier
 from envfit.solver.kinds import collapse
+from envfit.workspace import LOCK
 
 
 @dataclass(frozen=True)

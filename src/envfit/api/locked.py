@@ -13,7 +13,6 @@ from envfit.api.machines import machines as find_machines
 from envfit.backends.settings import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.generator.render import one_line
-from envfit.lockfile import LOCK
 from envfit.lockfile.config import find_config
 from envfit.lockfile.inputs import Inputs
 from envfit.lockfile.lock import Lock
@@ -30,6 +29,7 @@ from envfit.solver.changes import arguments_of
 from envfit.solver.choice import is_blocked, wanted_host
 from envfit.solver.kinds import collapse
 from envfit.solver.refusal import PLATFORM_NAMES, refusal
+from envfit.workspace import LOCK
 
 
 def from_lock(

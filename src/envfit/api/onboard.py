@@ -10,12 +10,11 @@ from urllib.request import url2pathname
 
 from envfit import files
 from envfit.backends.settings import redact
-from envfit.environment import DEFAULT_PREFIX
 from envfit.errors import InputError
 from envfit.generator.render import render
-from envfit.lockfile import LOCK
 from envfit.lockfile.text import read_lock
 from envfit.model.machine import Json
+from envfit.workspace import DEFAULT_PREFIX, LOCK
 
 SCRIPTS = ("setup.sh", "setup.ps1")
 

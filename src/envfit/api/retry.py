@@ -8,7 +8,6 @@ from packaging.specifiers import SpecifierSet
 
 from envfit.api.solve import solve
 from envfit.errors import InputError
-from envfit.lockfile import CONFIG
 from envfit.matrix import Matrix
 from envfit.model.build import Build
 from envfit.model.diagnosis import Diagnosis, Fix
@@ -18,6 +17,7 @@ from envfit.model.request import Wanted
 from envfit.model.versions import minor, package_of
 from envfit.readers.specs import read_framework
 from envfit.solver.other_releases import lines_by_distance
+from envfit.workspace import CONFIG
 
 _RELEASES_TRIED = 6
 

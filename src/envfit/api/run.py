@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from envfit.environment import DEFAULT_PREFIX
 from envfit.errors import InputError
 from envfit.installer import activation
 from envfit.receipt import Receipt
+from envfit.workspace import DEFAULT_PREFIX
 
 
 class Launch(NamedTuple):

@@ -12,7 +12,7 @@ from envfit import solver
 from envfit.api.machines import machines as find_machines
 from envfit.api.request import request
 from envfit.errors import InputError, did_you_mean
-from envfit.lockfile import CONFIG, LOCK, config
+from envfit.lockfile import config
 from envfit.lockfile.inputs import SWITCHES, Inputs, Member, machine_name, merged, without
 from envfit.matrix import Matrix, load_matrix
 from envfit.model.machine import Json, Machine
@@ -20,6 +20,7 @@ from envfit.model.request import Request
 from envfit.model.versions import version
 from envfit.project.find import has_project
 from envfit.readers.specs import read_day
+from envfit.workspace import CONFIG, LOCK
 
 Machines = Machine | Sequence[Machine] | None
 

@@ -9,9 +9,9 @@ from envfit.api.install import Installation, choose, install_choice, prefix_flag
 from envfit.backends.backend import host_platform, interpreter
 from envfit.backends.records import Resolution
 from envfit.cli import network, options, output, report
-from envfit.environment import DEFAULT_PREFIX
 from envfit.installer.space import size
 from envfit.model.plan import command_line
+from envfit.workspace import DEFAULT_PREFIX
 
 
 @click.command(

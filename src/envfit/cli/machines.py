@@ -7,10 +7,10 @@ import click
 from envfit.api.team import Team, add_machines, list_machines, remove_machines
 from envfit.cli import options, output
 from envfit.cli.options import F, Flags
-from envfit.lockfile import LOCK
 from envfit.matrix import Matrix
 from envfit.model.machine import Machine
 from envfit.solver.kinds import named
+from envfit.workspace import LOCK
 
 name_option = click.option(
     "--name", metavar="NAME", help="What to call the machine. Default: its host or file name."

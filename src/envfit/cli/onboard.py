@@ -4,7 +4,7 @@ import click
 
 from envfit.api.onboard import onboard
 from envfit.cli import options, output
-from envfit.environment import DEFAULT_PREFIX
+from envfit.workspace import DEFAULT_PREFIX
 
 
 @click.command(

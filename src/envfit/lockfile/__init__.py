@@ -1,4 +1,1 @@
 """A team's two files: `envfit.toml`, which says what is wanted, and `envfit.lock`."""
-
-CONFIG = "envfit.toml"
-LOCK = "envfit.lock"

@@ -12,9 +12,9 @@ from tomlkit.items import AoT, Array, InlineTable
 
 from envfit.errors import InputError
 from envfit.files import read_text, write_text
-from envfit.lockfile import CONFIG
 from envfit.lockfile.inputs import Inputs, Member, merged, read_inputs, without
 from envfit.lockfile.tables import read_toml
+from envfit.workspace import CONFIG
 
 FORMAT = 1
 _EMPTIED = "emptied by envfit"

@@ -3,15 +3,8 @@
 import re
 from pathlib import Path
 
-# In the order in which they are believed when two disagree.
-_MAIN = (
-    r"requirements[-_.](gpu|cuda)\.txt",
-    r"requirements?\.txt",
-    r"environment\.ya?ml",
-    r"pyproject\.toml",
-    r"setup\.cfg",
-    r"setup\.py",
-)
+from envfit.workspace import DEPENDENCY_FILES
+
 _FURTHER = r"(.*[-_])?requirements.*\.txt|(.*[-_])?(environment|env|conda)([-_.].*)?\.ya?ml"
 _UNREAD = r"pipfile|(poetry|uv|pdm|pixi)\.lock"
 PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
@@ -23,7 +16,7 @@ def _matching(folder: Path, pattern: str) -> list[Path]:
 
 
 def main_files(folder: Path) -> list[Path]:
-    return [path for pattern in _MAIN for path in _matching(folder, pattern)]
+    return [path for pattern in DEPENDENCY_FILES for path in _matching(folder, pattern)]
 
 
 def further_files(folder: Path) -> list[Path]:
