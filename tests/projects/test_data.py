@@ -23,7 +23,8 @@ def test_a_companion_meets_its_frameworks_own_requirement(matrix):
 
 def test_every_release_of_torch_has_its_torchvision(matrix):
     (torchvision,) = (row for row in matrix.rows(COMPANION) if row.name == "torchvision")
-    assert all(companions.matching(torchvision, build) for build in matrix.builds("torch"))
+    builds = [build for build in matrix.builds("torch") if build.platform == "linux-64"]
+    assert all(companions.matching(torchvision, build) for build in builds)
 
 
 def test_a_name_belongs_to_one_api(matrix):

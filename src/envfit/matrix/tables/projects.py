@@ -1,6 +1,6 @@
 """What it takes to fit a whole project: APIs, companions, and packages in general."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -57,6 +57,44 @@ API = Table(
 )
 
 
+class Elsewhere(NamedTuple):
+    """Wheels of a companion that are not where its row says. An empty condition always holds."""
+
+    versions: SpecifierSet
+    source: str
+    platforms: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    python: SpecifierSet = SpecifierSet()
+    # What installs them beside a build from an index; or that there are none.
+    pip: str = ""
+    pages: tuple[str, ...] = ()
+    absent: bool = False
+    unverified: tuple[str, ...] = ()
+
+
+_ELSEWHERE: dict[str, f.Field[Any]] = {
+    "versions": f.specifier,
+    "platforms": f.list_of(f.platform),
+    "variants": f.list_of(f.name),
+    "python": f.specifier,
+    "pip": lambda value: f.packages([value])[0],
+    "pages": f.texts,
+    "absent": f.flag,
+    "source": f.text,
+    "unverified": f.texts,
+}
+
+
+def _elsewhere(value: Any) -> Elsewhere:
+    given = dict(f.table_of(f.one_of(*_ELSEWHERE), lambda item: item)(value))
+    if missing := [key for key in ("versions", "source") if key not in given]:
+        raise ValueError(f"each needs the key '{missing[0]}'")
+    found = Elsewhere(**{key: _ELSEWHERE[key](item) for key, item in given.items()})
+    if found.absent == bool(found.pip):
+        raise ValueError("each needs either 'pip' or 'absent = true'")
+    return found
+
+
 class Companion(NamedTuple):
     """A package whose releases each go with certain releases of a framework."""
 
@@ -75,6 +113,8 @@ class Companion(NamedTuple):
     platforms: tuple[tuple[str, SpecifierSet], ...] = ()
     # Its releases that do not install beside a framework's substitute, by the substitute's name.
     not_with: tuple[tuple[str, SpecifierSet], ...] = ()
+    # Of several that match, the last is taken.
+    exceptions: tuple[Elsewhere, ...] = ()
     unverified: tuple[str, ...] = ()
 
 
@@ -90,6 +130,7 @@ COMPANION = Table(
         "labelled": f.flag,
         "not_with": f.table_of(f.name, f.specifier),
         "platforms": f.table_of(f.platform, f.specifier),
+        "exceptions": f.list_of(_elsewhere),
         "source": f.text,
         "unverified": f.texts,
     },

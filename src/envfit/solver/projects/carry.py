@@ -110,16 +110,16 @@ class _Carrier:
             self._leave(line, f"it has no wheels for {self.plan.platform}")
             return True
         # Every line on it must agree on one release, so the tightest decides.
-        ranges = companions.matching(companion, build)
+        ranges = companions.matching(companion, build, self.plan.python)
         lines = (line, *self.demands.packages[line.name])
         for other in lines:
             ranges = [r for r in ranges if not r.is_disjoint(other.versions)] or ranges
         exact = not line.versions.is_superset(ranges[0])
         line = line._replace(versions=simplified(ranges[0] & line.versions) if exact else ranges[0])
-        text, pages = companions.requirement(companion, line, build)
+        text, pages = companions.requirement(companion, line, build, self.plan.python)
         self.pip.append(fill(text, build, self.plan.python, self.matrix))
         self.pages[build.index] += [fill(p, build, self.plan.python, self.matrix) for p in pages]
-        if build.index and build.uses_gpu and not companion.labelled:
+        if companions.may_be_another_variant(companion, line, build):
             self.warnings.append(
                 f"envfit could not check that {line} has a {build.variant} build. If it has none, "
                 "PyPI's is installed, and its kernels may not load."

@@ -165,7 +165,7 @@ def _own_limits(
         yield Limit(versions, f"Python {python} has wheels only of {line.name}{versions}")
     if found := followed(line, verdicts, demands):
         companion, build = found
-        ranges = companions.matching(companion, build)
+        ranges = companions.matching(companion, build, python)
         if companions.on_platform(companion, build) is None:
             return
         if not ranges:
