@@ -87,6 +87,8 @@ class Loopback:
         self.before = lambda path: None
         # "user:password", if the server asks for one.
         self.login = None
+        # What the second index answers for a path that it lacks. PyTorch's answers 403.
+        self.absent = 404
         self.repodata = {subdir: {} for subdir in SUBDIRS}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.index = self
@@ -110,9 +112,21 @@ class Loopback:
     def settings(self, *mirrors, **options):
         return Settings.load([*self.mirrors, *mirrors], cache=self.folder / "cache", **options)
 
-    def publish(self, name, filename, body, *, page=None, hashed=True, day="2020-01-01", size=None):
+    def publish(
+        self,
+        name,
+        filename,
+        body,
+        *,
+        page=None,
+        hashed=True,
+        day="2020-01-01",
+        size=None,
+        folder="files",
+        yanked=False,
+    ):
         """List a file on PyPI, or on a page of the second index. Gives the file's path."""
-        path = f"/files/{filename}" if page is None else f"/extra/files/{filename}"
+        path = "/" + "/".join(filter(None, (page is not None and "extra", folder, filename)))
         self.files[path] = body
         self.pages.setdefault(f"/simple/{name}/" if page is None else f"/extra/{page}", []).append(
             {
@@ -121,6 +135,7 @@ class Loopback:
                 "hashes": {"sha256": hashlib.sha256(body).hexdigest()} if hashed else {},
                 "size": size or len(body),
                 "upload-time": f"{day}T12:00:00Z",
+                "yanked": yanked,
             }
         )
         return path
@@ -210,7 +225,7 @@ class _Handler(BaseHTTPRequestHandler):
         if expected and self.headers["Authorization"] != expected:
             return self.send_error(401)
         if body is None:
-            return self.send_error(404)
+            return self.send_error(index.absent if path.startswith("/extra/") else 404)
         status, whole = 200, len(body)
         if wanted := re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers["Range"] or ""):
             first = int(wanted[1]) if wanted[1] else max(0, whole - int(wanted[2]))

@@ -17,6 +17,7 @@ from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from envfit.backends.absence import is_absent
 from envfit.backends.settings import PYPI, Settings
 from envfit.errors import UndecidedError
 from envfit.model.versions import canonical_name
@@ -68,7 +69,7 @@ class Index:
         with self._reaching():
             # JSON carries sizes and dates.
             response = self._session.get(url, headers={"Accept": pypi_simple.ACCEPT_JSON_PREFERRED})
-            if response.status_code == 404:
+            if is_absent(self.name, response.status_code):
                 return []
             response.raise_for_status()
         try:

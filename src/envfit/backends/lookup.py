@@ -10,9 +10,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.backends.index import Index, Progress, Wheel
-from envfit.backends.settings import Settings
+from envfit.backends.settings import PYPI, Settings
 from envfit.errors import InputError
 from envfit.matrix import Matrix
+from envfit.matrix.tables.projects import COMPANION
 from envfit.model.machine import Platform, wheel_platform
 from envfit.model.versions import Pin
 
@@ -54,7 +55,10 @@ def downloaded(
 
 def _home(pin: Pin, settings: Settings, matrix: Matrix) -> tuple[Index, str]:
     """PyPI holds no local version, such as `+cu118`; the matrices know which index does."""
-    about = matrix.find_framework(pin.name)
+    # A companion's builds lie beside its framework's.
+    owners = (row.framework for row in matrix.rows(COMPANION) if row.name == pin.name and row.built)
+    name = next(owners, pin.name)
+    about = matrix.find_framework(name)
     local = pin.versions.partition("+")[2].lower()
     builds = matrix.builds(about.framework) if about else ()
     only_elsewhere = all(build.index for build in builds)
@@ -62,7 +66,7 @@ def _home(pin: Pin, settings: Settings, matrix: Matrix) -> tuple[Index, str]:
     # A release that the matrices lack is most likely beside the newest of its variant.
     for build in sorted(builds, key=lambda b: (b.version in asked, b.version), reverse=True):
         page = f"/{''.join(build.pages[:1])}".replace("{variant}", build.variant)
-        folder = page.removesuffix(f"/{pin.name}/")
+        folder = page.removesuffix(f"/{name}/")
         if build.index and folder != page and (only_elsewhere or build.variant == local):
             row = matrix.index(build.index)
             return Index(settings, row.name, row.url), folder.lstrip("/")
@@ -80,7 +84,7 @@ def for_platform(wheels: Iterable[Wheel], platform: Platform) -> list[Wheel]:
 
 
 def _choose(wheels: list[Wheel], pin: Pin, platform: Platform, index: str) -> Wheel:
-    if not wheels:
+    if not wheels and index == PYPI:
         raise InputError(
             f"The index '{index}' has no wheel of {pin.name}.",
             hint="Check the name. For a package that is built from source, install it, then "

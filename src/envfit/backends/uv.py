@@ -4,16 +4,19 @@ import platform
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from packaging.version import Version
 from uv import find_uv_bin
 
+from envfit.backends import absence
 from envfit.backends.backend import Progress, Step, common_failure, excerpt, run
 from envfit.backends.settings import PYPI, Settings, redact
 from envfit.errors import EnvfitError, InputError
 from envfit.model.plan import Index
+from envfit.model.versions import package_of
 
 # The rest of uv's variables could change what is installed, or where from.
 _HARMLESS = ("UV_HTTP_", "UV_CONCURRENT_", "UV_COMPILE_BYTECODE", "UV_LOCK_TIMEOUT")
@@ -23,7 +26,7 @@ _OTHER_PYTHONS = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 _NETWORK = re.compile(
     r"Failed to fetch|Failed to download `|error sending request|could not be queried"
     r"|Failed to read `--find-links`|network was disabled|Network connectivity is disabled"
-    r"|error decoding response body|Git operation failed"
+    r"|error decoding response body|Git operation failed|returned a 40[13] "
 )
 
 
@@ -36,6 +39,7 @@ def variables(settings: Settings) -> dict[str, str]:
     }
     chosen = {
         "UV_NO_CONFIG": "1",
+        "UV_NO_WRAP": "1",  # its messages are matched
         "UV_PYTHON_DOWNLOADS": "never",
         "UV_DEFAULT_INDEX": settings.address(PYPI, ""),
         "UV_CACHE_DIR": user.uv_cache and str(Path(user.uv_cache).expanduser().absolute()),
@@ -70,17 +74,22 @@ class Command:
 
         Addresses go in files and variables: any user can read a command line.
         """
+        contents = {filename: list(lines) for filename, lines in files.items()}
         with tempfile.TemporaryDirectory(prefix="envfit-") as name:
             folder = Path(name)
-            for filename, lines in files.items():
-                text = "".join(f"{self.mirrored(line)}\n" for line in lines)
-                (folder / filename).write_text(text, "utf-8")
             words = [folder / str(a)[3:] if str(a).startswith("{}/") else a for a in arguments]
             command = [find_uv_bin(), "--color=never", "--no-progress", "pip", *words]
-            code, output = run(command, variables(self.settings), self._report)
-            if code:
-                raise self._failure(output)
-            then(folder)
+            given = set(self.links)
+            while True:
+                gone = given - set(self.links)
+                for filename, lines in contents.items():
+                    text = "".join(f"{self.mirrored(line)}\n" for line in lines if line not in gone)
+                    (folder / filename).write_text(text, "utf-8")
+                code, output = run(command, variables(self.settings), self._report)
+                if not code:
+                    return then(folder)
+                if not self._drop_optional_page(output):
+                    raise self._failure(output, [*chain(*contents.values())])
 
     @property
     def links(self) -> list[str]:
@@ -118,13 +127,27 @@ class Command:
         if line.startswith(("Downloading ", "Building ")):
             self._progress(Step(f"  {redact(line)}"))
 
-    def _failure(self, output: str) -> EnvfitError:
+    def _drop_optional_page(self, output: str) -> bool:
+        """Go on without a page that the index lacks, if that is why uv stopped and it may be."""
+        gap = absence.page(output, self.indexes, self.settings)
+        if not (gap and absence.is_optional(gap)):
+            return False
+        rest = gap.home._replace(pages=tuple(p for p in gap.home.pages if p != gap.path))
+        self.indexes = tuple(rest if index == gap.home else index for index in self.indexes)
+        text = f"The index '{gap.home.name}' has no {gap.package} for this build: PyPI's is taken."
+        self._progress(Step(text, warning=True))
+        return True
+
+    def _failure(self, output: str, lines: Sequence[str]) -> EnvfitError:
         output = output[max(output.find("error: "), 0) :].removeprefix("error: ")
         detail = excerpt(output)
         if failure := common_failure(output):
             return failure
         # What a build prints is not uv's word on the network.
         own_words = re.split(r"\[std(?:out|err)\]", output)[0]
+        where = (own_words, self.indexes, self.settings)
+        if gap := absence.page(*where) or absence.file(*where):
+            return absence.lacks(gap.home, gap.package, self.settings, detail)
         if _NETWORK.search(own_words):
             return self.settings.unreachable(self.index_of(redact(own_words)), detail)
         if package := re.search(r"Failed to (?:download and )?build `([\w.-]+)", output):
@@ -138,15 +161,25 @@ class Command:
                 cause="build-failed",
             )
         if "No solution found" in output:
-            undated = "is missing an upload date" in output or "has no publish time" in output
-            return EnvfitError(
-                "The packages cannot be installed together.",
-                detail=detail,
-                hint="This mirror gives no upload dates: add --as-of today"
-                if undated
-                else "Loosen or drop the requirement named above.",
-                cause="unresolvable",
-            )
+            return self._no_solution(output, lines, detail)
         if re.search(r"Couldn't parse requirement|Distribution not found|Failed to parse", output):
             return InputError("A requirement cannot be used.", detail=detail)
         return EnvfitError("uv failed.", detail=detail)
+
+    def _no_solution(self, output: str, lines: Sequence[str], detail: str) -> EnvfitError:
+        """Some requirements are envfit's own, which the user can move only by their release."""
+        missing = absence.releases(output)
+        own = [(i, pin) for i in self.indexes for pin in missing if absence.belongs(pin, i, lines)]
+        if "is missing an upload date" in output or "has no publish time" in output:
+            hint = "This mirror gives no upload dates: add --as-of today"
+        elif own:
+            return absence.lacks(*own[0], self.settings, detail, cause="unresolvable")
+        elif missing:
+            hint = (
+                f"If you asked for {package_of(missing[0])}, check its name and version. "
+                "Otherwise try another --python, or another release with --framework."
+            )
+        else:
+            hint = "Change a requirement of your own named above, or the release with --framework."
+        message = "The packages cannot be installed together."
+        return EnvfitError(message, detail=detail, hint=hint, cause="unresolvable")
