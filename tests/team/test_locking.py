@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from loopback import PYTHON, Loopback
 from team import lab
 from team.lab import H100, MAC, OLD, TEAM, V100
 
+from envfit.api.locked import stale_changes
 from envfit.lockfile.text import read_lock
 
 pytestmark = pytest.mark.slow
@@ -152,3 +154,19 @@ def test_a_failure_names_the_stack_and_changes_no_file(server, envfit, saved):
     result = envfit(f"lock --add {saved(MAC)} --json")
     assert result.code == 1 and json.loads(result.out)["error"]["message"].startswith("For mac")
     assert (LOCK.read_bytes(), Path("envfit.toml").read_bytes()) == before
+
+
+def test_check_sees_an_import_that_needs_a_package_and_no_other(server, envfit, saved, matrix):
+    code = Path("train.py")
+    code.write_text("import torch\n")
+    assert envfit(f"lock {server.request} --project . {saved(V100)}").code == 0
+    code.write_text("import torch, os, labs_own\n")
+    assert envfit("lock --check").code == 0
+    code.write_text("import torch, numpy\n")
+    assert envfit("lock --check --json").json["changes"] == ["imports: added numpy"]
+    assert stale_changes(read_lock(LOCK), Path(), matrix) == ["imports: added numpy"]
+
+    # A lock that recorded no imports is not judged by them, and still takes them up.
+    LOCK.write_text(re.sub(r"(?s)\n(imports|recorded) = \[.*?\]", "", LOCK.read_text()))
+    assert envfit("lock --check").code == 0
+    assert envfit("lock").code == 0 and set(pins("numpy").values()) == {"1.0"}

@@ -8,7 +8,7 @@ import pytest
 import tomli
 from team.lab import FROZEN, H100, LAPTOP, MAC, OLD, RTX4090, V100, machine
 
-from envfit.api.locked import from_lock
+from envfit.api.locked import from_lock, stale_changes
 from envfit.errors import EnvfitError, InputError
 from envfit.lockfile.text import dumps, read_lock
 from envfit.matrix import Matrix
@@ -148,7 +148,8 @@ def test_check_is_offline_and_minds_only_the_inputs(frozen, envfit, monkeypatch)
         "dependencies: added scipy",
         "machines: removed h100",
     ]
-    assert "out of date" in from_lock(machines=V100).plan.warnings[-1]
+    assert stale_changes(read_lock(LOCK), frozen, Matrix()) == ["machines: removed h100"]
+    assert not any("out of date" in text for text in from_lock(machines=V100).plan.warnings)
     assert Path("envfit.lock").read_bytes() == LOCK.read_bytes()
 
 

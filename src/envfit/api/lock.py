@@ -8,7 +8,7 @@ from typing import Any, Literal
 from envfit import solver
 from envfit.api import team
 from envfit.api.install import load_settings
-from envfit.api.locked import with_requirements
+from envfit.api.locked import outdating, with_requirements
 from envfit.backends.backend import Progress, silent
 from envfit.errors import EnvfitError, InputError, did_you_mean
 from envfit.files import write_text
@@ -93,6 +93,8 @@ def lock(
     added = team.members_of(given) if known or check else ()
     inputs = with_requirements(replace(inputs, machines=listed + added), request.project)
     changes = tuple(inputs.changes_since(earlier.inputs)) if earlier else ()
+    if check and earlier:
+        changes = tuple(outdating(earlier, inputs, request.project, matrix))
     if check or (earlier and known and not changes and not upgrade):
         result = Locking(path, "stale" if changes else "unchanged", earlier, changes=changes)
     else:

@@ -14,7 +14,7 @@ from envfit.backends.settings import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.generator.render import one_line
 from envfit.lockfile.config import find_config
-from envfit.lockfile.inputs import Inputs
+from envfit.lockfile.inputs import LATER_KINDS, Inputs
 from envfit.lockfile.lock import Lock
 from envfit.lockfile.pick import Picked, misfits, pick, team_terms
 from envfit.lockfile.text import read_lock
@@ -28,12 +28,13 @@ from envfit.solver.candidates import lacks_gpu
 from envfit.solver.changes import arguments_of
 from envfit.solver.choice import is_blocked, wanted_host
 from envfit.solver.kinds import collapse
+from envfit.solver.projects.demands import demands_of, family, imported_frameworks
 from envfit.solver.refusal import PLATFORM_NAMES, refusal
-from envfit.workspace import LOCK
+from envfit.workspace import LOCK, root
 
 
 def from_lock(
-    path: str | Path = LOCK,
+    path: str | Path | None = None,
     machines: team.Machines = None,
     *,
     cpu: bool = False,
@@ -47,7 +48,7 @@ def from_lock(
     """The stack for `machines` (default: this host), or an error that says how to get one."""
     if cpu and require_gpu:
         raise InputError("--cpu and --require-gpu contradict each other.")
-    matrix, path = matrix or load_matrix(), Path(path)
+    matrix, path = matrix or load_matrix(), Path(path or root() / LOCK)
     lock = read_lock(path)
     shared = team_terms(lock, cpu=cpu)
     terms = replace(
@@ -75,7 +76,7 @@ def from_lock(
     plan = replace(
         picks[0].plan,
         machines=tuple(machine.name for machine in fleet),
-        warnings=(*warnings, *staleness(lock, path.parent, matrix)),
+        warnings=tuple(warnings),
     )
     return picks[0]._replace(plan=plan)
 
@@ -152,15 +153,42 @@ def with_requirements(inputs: Inputs, project: Project | None) -> Inputs:
     for line in project.dependencies if project else ():
         role = "constraint" if line.constraint else line.group
         lines.append(f"{line.written} ({role})" if role else line.written)
-    return replace(inputs, requirements=tuple(map(_as_stored, lines))).canonical()
+    imports = tuple(module for module, _ in project.imports) if project else ()
+    stored = tuple(map(_as_stored, lines))
+    return replace(inputs, requirements=stored, imports=imports, recorded=LATER_KINDS).canonical()
 
 
 def _as_stored(line: str) -> str:
     return " ".join(one_line(redact(line)).split())
 
 
-def staleness(lock: Lock, folder: Path, matrix: Matrix) -> Iterator[str]:
-    """A warning if the team's files have moved on. The lock is followed all the same."""
+def outdating(lock: Lock, inputs: Inputs, project: Project | None, matrix: Matrix) -> list[str]:
+    """The differences that make a lock stale. `inputs` come from `with_requirements`."""
+    old = lock.inputs
+    new = {*inputs.imports} - {*old.imports}
+    telling = sorted(new & _asking(lock, project, matrix)) if new and project else []
+    inputs = replace(inputs, imports=(*old.imports, *telling))
+    return list(inputs.as_recorded_by(old).changes_since(old))
+
+
+def _asking(lock: Lock, project: Project, matrix: Matrix) -> set[str]:
+    """The imported modules that bring in a package or a framework which some stack lacks."""
+    demands = demands_of(Request((), project=project), matrix)
+    names = demands.names
+    packages = {
+        name for name in demands.packages if any(name not in s.versions for s in lock.stacks)
+    }
+    locked = {family(build.framework, matrix) for s in lock.stacks for build in s.plan.builds}
+    frameworks = {*imported_frameworks(project, names)[:1]} - locked
+    return {
+        module
+        for module, _ in project.imports
+        if names.from_module(module) in packages or names.frameworks.get(module) in frameworks
+    }
+
+
+def stale_changes(lock: Lock, folder: Path, matrix: Matrix) -> list[str]:
+    """How the team's files have moved on, a line each. Files that cannot be read are a change."""
     try:
         found = find_config(folder)
         inputs = found.inputs if found else lock.inputs
@@ -169,7 +197,11 @@ def staleness(lock: Lock, folder: Path, matrix: Matrix) -> Iterator[str]:
         inputs = replace(inputs, machines=inputs.machines or lock.inputs.machines)
         project = read_project(folder / inputs.project, matrix) if inputs.project else None
     except InputError as error:
-        yield f"{LOCK} could not be compared with its inputs. {error.message}"
-        return
-    if change := next(with_requirements(inputs, project).changes_since(lock.inputs), None):
+        return [f"its inputs cannot be read: {error.message.removesuffix('.')}"]
+    return outdating(lock, with_requirements(inputs, project), project, matrix)
+
+
+def staleness(lock: Lock, folder: Path, matrix: Matrix) -> Iterator[str]:
+    """A warning, for a command that follows a stale lock all the same."""
+    for change in stale_changes(lock, folder, matrix)[:1]:
         yield f"{LOCK} is out of date ({change}), and is followed as it is. Run 'envfit lock'."

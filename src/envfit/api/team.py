@@ -88,7 +88,7 @@ def list_machines(folder: str | Path = ".") -> Team:
         raise InputError(f"There is no {folder / CONFIG}.", hint="Write it with: envfit init")
     from envfit.lockfile.text import read_lock
 
-    return Team(folder / LOCK, replace(read_lock(folder / LOCK).inputs, requirements=()))
+    return Team(folder / LOCK, read_lock(folder / LOCK).inputs.as_config())
 
 
 def add_machines(

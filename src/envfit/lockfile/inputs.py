@@ -99,6 +99,10 @@ class Inputs:
     allow_jit: bool = False
     # In a lock only: the lines of the project's files.
     requirements: tuple[str, ...] = ()
+    # In a lock only: the outside modules that the project's code imports.
+    imports: tuple[str, ...] = ()
+    # In a lock only: those of `LATER_KINDS` that its writer knew.
+    recorded: tuple[str, ...] = ()
     machines: tuple[Member, ...] = ()
 
     @property
@@ -109,6 +113,15 @@ class Inputs:
         """Equal for inputs that differ only in their order."""
         lists: Json = {key: tuple(sorted(set(getattr(self, key)))) for key in _LISTS}
         return replace(self, **lists, machines=merged(self.machines))
+
+    def as_config(self) -> "Inputs":
+        """Without what a lock took from the project."""
+        return replace(self, **{key: getattr(Inputs, key) for key in _LOCK_ONLY})
+
+    def as_recorded_by(self, old: "Inputs") -> "Inputs":
+        """Equal to a lock's inputs in each kind of which that lock knows nothing."""
+        unknown = (kind for kind in LATER_KINDS if kind not in old.recorded)
+        return replace(self, **{kind: getattr(old, kind) for kind in unknown})
 
     def to_toml(self) -> Json:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -133,7 +146,16 @@ class Inputs:
             yield from [f"machines: {verb} {named(names)}"] if names else []
 
 
-_LISTS = ("frameworks", "dependencies", "requirements")
+_LISTS = ("frameworks", "dependencies", "requirements", "imports")
+_LOCK_ONLY: Fields = dict.fromkeys(("requirements", "imports", "recorded"), f.texts)
+# What every lock records. This never grows: a new field of `Inputs` is a later kind by itself.
+_FIRST_KINDS = """
+frameworks dependencies python project as_of relax cpu require_gpu all_gpus strict_driver allow_jit
+requirements machines
+"""
+LATER_KINDS = tuple(
+    field.name for field in fields(Inputs) if field.name not in (*_FIRST_KINDS.split(), "recorded")
+)
 
 
 def _shown(value: object) -> str:
@@ -192,7 +214,7 @@ def read_inputs(value: Any, *, strict: bool) -> Inputs:
             raise ValueError("the key 'name' is missing")
         return Member(names, **found)
 
-    known = {**_INPUTS, "machines": rows(member)} | ({} if strict else {"requirements": f.texts})
+    known = {**_INPUTS, "machines": rows(member)} | ({} if strict else dict(_LOCK_ONLY))
     inputs = Inputs(**table(value, known, (), strict=strict))
     if twice := [name for name, count in Counter(inputs.names).items() if count > 1]:
         raise ValueError(f"two machines are named {twice[0]!r}")
