@@ -25,6 +25,7 @@ from envfit.backends.settings import Settings
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 SITE = f"lib/python{PYTHON}/site-packages"
 SUBDIRS = ("noarch", "linux-64", "linux-aarch64", "win-64", "osx-arm64")
+BUILT_IN = "/opt/placeholder_placeholder"
 # A build backend with no dependencies, which hands over the wheel that its sdist holds.
 BACKEND = """
 import glob, os, shutil
@@ -40,6 +41,12 @@ def _bytes(content):
     return content.encode() if isinstance(content, str) else content
 
 
+def _recorded(member):
+    path, content = member[0], _bytes(member[1])
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+    return f"{path},sha256={digest},{len(content)}\n"
+
+
 def make_wheel(name, version, *, requires=(), files=None, tag="py3-none-any", scripts=()):
     """A wheel's file name and bytes. By default it holds one module, with `__version__`."""
     stem = re.sub(r"[-.]", "_", name)
@@ -53,7 +60,7 @@ def make_wheel(name, version, *, requires=(), files=None, tag="py3-none-any", sc
         f"{info}/entry_points.txt": "[console_scripts]\n"
         + "".join(f"{script} = {stem}:main\n" for script in scripts),
     }
-    members[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*members, f"{info}/RECORD"])
+    members[f"{info}/RECORD"] = "".join(map(_recorded, members.items())) + f"{info}/RECORD,,\n"
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in members.items():
@@ -159,13 +166,21 @@ class Loopback:
         body = _tar({f"{stem}/{path}": content for path, content in members.items()}, "gz")
         return self.publish(name, f"{stem}.tar.gz", body)
 
-    def conda(self, name, version, files=None, *, depends=(), subdir="linux-64", size=None):
+    def conda(
+        self, name, version, files=None, *, depends=(), subdir="linux-64", size=None, noarch=None
+    ):
         """Publish a conda package. Gives the file's path."""
         files = files or {f"share/{name}.txt": version}
         record = {"name": name, "version": version, "build": "0", "build_number": 0}
         record |= {"subdir": subdir, "depends": list(depends), "license": "MIT"}
+        record |= {"noarch": "python"} if noarch else {}
         paths = [
             {
+                **(
+                    {"prefix_placeholder": BUILT_IN, "file_mode": "text"}
+                    if BUILT_IN.encode() in _bytes(content)
+                    else {}
+                ),
                 "_path": path,
                 "path_type": "hardlink",
                 "sha256": hashlib.sha256(_bytes(content)).hexdigest(),
@@ -178,17 +193,30 @@ class Loopback:
             "info/paths.json": json.dumps({"paths": paths, "paths_version": 1}),
             "info/files": "\n".join(files),
         }
+        info |= {"info/link.json": json.dumps(noarch)} if noarch else {}
         body, filename = _tar(info | files, "bz2"), f"{name}-{version}-0.tar.bz2"
         sums = {kind: hashlib.new(kind, body).hexdigest() for kind in ("sha256", "md5")}
         self.repodata[subdir][filename] = record | sums | {"size": size or len(body)}
         self.files[f"/channel/{subdir}/{filename}"] = body
         return f"/channel/{subdir}/{filename}"
 
+    def python_tool(self, name):
+        """A conda package whose commands, `NAME` and `NAME-config`, print their prefix."""
+        lines = ["#!/bin/sh", f"echo {BUILT_IN}", f'echo "{BUILT_IN}"', f"echo '{BUILT_IN}'"]
+        files = {
+            f"site-packages/{name}.py": "import sys\ndef main(): print(sys.prefix)",
+            f"bin/{name}-config": "\n".join(lines),
+        }
+        link = {"type": "python", "entry_points": [f"{name} = {name}:main"]}
+        noarch = {"noarch": link, "package_metadata_version": 1}
+        self.conda(name, "1", files, depends=["python"], subdir="noarch", noarch=noarch)
+
     def python(self, subdir="linux-64"):
         """Publish the running Python, as a package that makes its prefix a virtual environment."""
         real = Path(sys._base_executable).resolve()
         files = {
             "bin/python": f'#!/bin/bash\nexec -a "$0" "{real}" "$@"\n',
+            f"bin/python{PYTHON}": f'#!/bin/bash\nexec -a "$0" "{real}" "$@"\n',
             "pyvenv.cfg": f"home = {real.parent}\ninclude-system-site-packages = false\n",
             f"{SITE}/README.txt": "",
         }

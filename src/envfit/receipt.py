@@ -36,6 +36,18 @@ class Receipt:
     proven: dict[str, str] = field(default_factory=dict)
     # Whether the plan serves each GPU of the machine that it was made for, by UUID.
     gpus: dict[str, bool] = field(default_factory=dict)
+    # Each framework's name, version and variant.
+    builds: list[list[str]] = field(default_factory=list)
+    # What `--with` named; the additions that came from the environment before it; and `--cpu`.
+    packages: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    cpu: bool = False
+    # The hashes that the packages' records lack or have wrong, and the files that they omit.
+    files: dict[str, str] = field(default_factory=dict)
+    unrecorded: list[str] = field(default_factory=list)
+    # When it was filled, in nanoseconds by its file system's clock, and in which folder.
+    built: int = 0
+    staged_as: str = ""
 
     @staticmethod
     def read(folder: Path) -> "Receipt | None":
@@ -55,6 +67,10 @@ class Receipt:
     def write(self, folder: Path) -> None:
         document = {"note": MARK, "schema": _SCHEMA, **asdict(self)}
         write_text(folder / NAME, json.dumps(document) + "\n")
+
+    def built_at(self, folder: Path) -> int:
+        mark = folder / ".gitignore"
+        return self.built or (mark if mark.exists() else folder / NAME).stat().st_mtime_ns
 
     def is_intact(self, folder: Path) -> bool:
         """Whether the environment is where it was built, with no package removed or replaced."""

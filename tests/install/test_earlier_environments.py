@@ -24,6 +24,7 @@ def earlier(home, tmp_path):
             (prefix / "conda-meta" / name).write_text("{}")
         else:
             (prefix / receipt["site"] / name).mkdir(parents=True)
+            (prefix / receipt["site"] / name / "RECORD").touch()
     (requests,) = prefix.glob("lib/*/site-packages/requests-*")
     needs = ("PySocks; extra == 'socks'", "chardet; extra == 'use-chardet-on-py3'")
     (requests / "METADATA").write_text(

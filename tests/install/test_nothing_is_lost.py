@@ -7,7 +7,6 @@ import sys
 import threading
 
 import pytest
-from loopback import SITE
 
 from envfit.backends import conda
 from envfit.errors import EnvfitError, InputError
@@ -39,13 +38,17 @@ def test_a_kill_at_each_stage(server, command, install, plan, prefix, version):
         ("envfit.backends.conda.Rattler.install", "1.0"),
         ("envfit.backends.wheels.Uv.install", "1.0"),
         ("envfit.backends.launchers.retarget", "1.0"),
+        ("envfit.installer.integrity.detach", "1.0"),
+        ("envfit.installer.replacement.Replacement.carry", "1.0"),
         ("envfit.receipt.Receipt.write", "1.0"),
+        ("envfit.installer.user_files.Passage.share", "1.0"),
         ("envfit.installer.slot.Slot.swap", "1.0"),
-        ("envfit.api.install._verified", "2.0"),
+        ("envfit.installer.user_files.Passage.move", "2.0"),
     ]:
         words = [sys.executable, "-c", KILLER, call, str(signal.SIGKILL.value), *command("2.0")[3:]]
         done = subprocess.run(words, start_new_session=True, capture_output=True)
         assert (call, done.returncode, version()) == (call, -signal.SIGKILL, survivor)
+        assert (prefix / "notes.txt").read_text() == "mine"
     subprocess.run(command("2.0"), check=True, capture_output=True)
     assert (version(), (prefix / "notes.txt").read_text(), beside(prefix)) == ("2.0", "mine", [])
 
@@ -163,14 +166,44 @@ def test_an_install_says_when_another_has_the_cache(server, install, command, pl
 
 
 @slow
-def test_what_the_user_added_is_moved_or_named(install, plan, prefix, tmp_path):
-    install(plan("toy==1.0"))
-    (prefix / "data").mkdir()
-    (prefix / SITE / "My_Own-1.0.dist-info").mkdir()
-    steps = []
-    install(plan("toy==2.0"), progress=steps.append)
-    assert (prefix / "data").is_dir()
-    assert ["my-own" in step.text for step in steps if step.warning] == [True]
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_signal_during_the_check(server, prefix, version, number, tmp_path):
+    overlay = server.folder / "overlay/toy.toml"
+    rows = overlay.read_text().replace('"toy"', '"onnxruntime"').replace("toy==", "onnxruntime==")
+    overlay.write_text(rows.replace('["1.0", "2.0"]', '["90.0", "90.1"]'))
+    server.wheel("onnxruntime", "90.0")
+    server.wheel(
+        "onnxruntime", "90.1", files={"onnxruntime.py": f"import os; os.killpg(0, {number:d})"}
+    )
+    start = [sys.executable, "-m", "envfit", "install", "--cpu", "--prefix", prefix, "-f"]
+    subprocess.run([*start, "onnxruntime==90.0", "--no-verify"], check=True, capture_output=True)
+    (prefix / "notes.txt").write_text("mine")
+    for _ in range(2):
+        done = subprocess.run(
+            [*start, "onnxruntime==90.1"], start_new_session=True, capture_output=True
+        )
+        assert done.returncode == (130 if number == signal.SIGINT else -number)
+        assert (version("onnxruntime"), (prefix / "notes.txt").read_text()) == ("90.0", "mine")
+
+
+@slow
+@pytest.mark.parametrize("before", ["absent", "empty", "an environment"])
+@pytest.mark.parametrize("moment", ["Resolving", "Moving"])
+def test_files_that_come_during_an_install_survive(install, plan, prefix, version, before, moment):
+    if before == "empty":
+        prefix.mkdir(parents=True)
+    elif before != "absent":
+        install(plan("toy==1.0"))
+
+    def meanwhile(step):
+        if step.text.startswith(moment):
+            for name in ("data/results.csv", "bin/mine.sh"):
+                (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+                (prefix / name).write_text("precious")
+
+    install(plan("toy==2.0"), progress=meanwhile)
+    texts = [path.read_text() for path in (*prefix.glob("data/*"), *prefix.glob("bin/mine*"))]
+    assert (version(), texts, beside(prefix)) == ("2.0", ["precious"] * 2, [])
 
 
 @slow
@@ -196,6 +229,11 @@ def test_a_folder_that_envfit_did_not_create_is_untouched(install, plan, prefix,
         install(plan("toy"))
     assert {path: path.stat().st_mtime_ns for path in before} == before
     assert server.requests == []
+
+
+def test_a_link_that_leads_back_to_itself(envfit, server, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    assert "leads back to itself" in envfit("install -f toy --cpu --json --prefix loop").out
 
 
 def test_a_prefix_that_cannot_be_replaced(envfit, server, tmp_path, monkeypatch):

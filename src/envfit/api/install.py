@@ -4,19 +4,22 @@ import errno
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from packaging.version import Version
 
+from envfit import workspace
+from envfit.api.environment import Status, Update
 from envfit.api.machines import machines as find_machines
 from envfit.api.retry import Asked, Failure, Unproven, without_installs
 from envfit.api.solve import solve
-from envfit.backends.backend import Progress, Step, disk_full, host_glibc, host_platform, silent
+from envfit.backends.backend import Progress, disk_full, host_glibc, host_platform, noting, silent
 from envfit.backends.holding import beyond
 from envfit.backends.records import Resolution
-from envfit.backends.settings import Settings, digest_of
-from envfit.errors import InputError
+from envfit.backends.settings import Settings
+from envfit.errors import EnvfitError, InputError
 from envfit.installer import kernel as jupyter
 from envfit.installer.build import Job
 from envfit.installer.slot import Slot, hold
@@ -25,11 +28,12 @@ from envfit.matrix.tables.frameworks import INDEX
 from envfit.model.diagnosis import Fix
 from envfit.model.machine import Json, Machine, wheel_platform
 from envfit.model.plan import Plan, Solution
-from envfit.receipt import Receipt
+from envfit.model.versions import package_of
 from envfit.solver import proven
 from envfit.workspace import DEFAULT_PREFIX, LOCK
 
 if TYPE_CHECKING:
+    from envfit.lockfile.pick import Picked
     from envfit.verifier.result import Verification
 
 # The arguments that say what is wanted, which a lock has already settled.
@@ -44,6 +48,9 @@ class Choice(NamedTuple):
     resolution: Resolution | None = None
     glibc: Version | None = None
     asked: Asked | None = None
+    machines: Sequence[Machine] = ()
+    # Whether the CPU was asked for.
+    cpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,17 +58,19 @@ class Installation:
     solution: Solution
     prefix: Path
     # "planned" in a dry run, "refused" when nothing fits, and "undone" when the new environment
-    # failed to verify and the previous one was put back.
+    # failed to verify and the previous one stays.
     action: Literal["installed", "unchanged", "planned", "refused", "undone"]
     resolution: Resolution | None = None
     # Of the checks. An unchanged environment that passed on these GPUs is not checked again.
-    status: Literal["passed", "failed", "unverified", "skipped"] = "skipped"
+    status: Status = "skipped"
     verification: "Verification | None" = None
     # The file of the Jupyter kernel.
     kernel: Path | None = None
     # After a failure: what went past the proven versions, and what to try.
     unproven: tuple[Unproven, ...] = ()
     fixes: tuple[Fix, ...] = ()
+    # Those of the install itself; the plan has its own.
+    warnings: tuple[str, ...] = ()
 
     @property
     def exit_code(self) -> int:
@@ -77,6 +86,7 @@ class Installation:
             "kernel": self.kernel and str(self.kernel),
             "unproven": [one._asdict() for one in self.unproven],
             "fixes": [fix._asdict() for fix in self.fixes],
+            "warnings": list(self.warnings),
         }
 
 
@@ -84,11 +94,12 @@ def install(
     frameworks: str | Iterable[str] = (),
     machines: Machine | Sequence[Machine] | None = None,
     *,
-    prefix: str | Path = DEFAULT_PREFIX,
+    prefix: str | Path | None = None,
     no_lock: bool = False,
     verify: bool = True,
     dry_run: bool = False,
     reinstall: bool = False,
+    discard_additions: bool = False,
     kernel: str | None = None,
     mirrors: Iterable[str] = (),
     offline: bool = False,
@@ -102,6 +113,7 @@ def install(
     settings = load_settings(mirrors, offline, cache_dir, matrix)
     choice = choose(frameworks, machines, no_lock=no_lock, matrix=matrix, **request)
     how = {"verify": verify, "dry_run": dry_run, "reinstall": reinstall}
+    how["discard_additions"] = discard_additions
     return install_choice(
         choice, prefix, settings, kernel=kernel, progress=progress, matrix=matrix, **how
     )
@@ -126,21 +138,20 @@ def choose(
     fleet = fleet or find_machines(matrix=matrix)
     frameworks = [frameworks] if isinstance(frameworks, str) else list(frameworks)
     flagged = frameworks or any(request.get(name) for name in _WHAT)
-    if not no_lock and os.path.lexists(LOCK):
+    folder, cpu = workspace.root(), bool(request.get("cpu"))
+    if not no_lock and os.path.lexists(folder / LOCK):
         if flagged:
             raise InputError(
                 f"{LOCK} decides what is installed here, and these flags ask for something else.",
                 hint="Drop them, or add --no-lock to ignore the lock.",
             )
-        from envfit.api.locked import from_lock
-
         switches = {name: value for name, value in request.items() if name not in _WHAT}
-        picked = from_lock(LOCK, fleet, matrix=matrix, **switches)
-        return Choice(Solution((picked.plan,)), picked.resolution)
+        picked = _from_lock(folder, fleet, matrix, switches)
+        return Choice(Solution((picked.plan,)), picked.resolution, machines=fleet, cpu=cpu)
     if not (no_lock or flagged):
         from envfit.lockfile.config import find_config
 
-        if find_config(Path()):
+        if find_config(folder):
             raise InputError(
                 f"This folder has a team's settings, but no {LOCK}.", hint="Run 'envfit lock'."
             )
@@ -151,17 +162,32 @@ def choose(
             hint="Name one machine, or run 'envfit lock' for them all.",
         )
     glibc = min((m.glibc for m in fleet if m.glibc), default=None)
-    return Choice(solution, None, glibc, Asked(frameworks, fleet, request, matrix))
+    return Choice(solution, None, glibc, Asked(frameworks, fleet, request, matrix), fleet, cpu)
+
+
+def _from_lock(folder: Path, fleet: Sequence[Machine], matrix: Matrix, switches: Json) -> "Picked":
+    from envfit.api.locked import from_lock, stale_changes
+    from envfit.lockfile.text import read_lock
+
+    if changes := stale_changes(read_lock(folder / LOCK), folder, matrix):
+        raise EnvfitError(
+            f"{LOCK} is out of date, so it would build an environment that lacks these changes.",
+            detail="\n".join(changes),
+            hint="Bring it up to date, then install again: envfit lock",
+            cause="stale-lock",
+        )
+    return from_lock(folder / LOCK, fleet, matrix=matrix, **switches)
 
 
 def install_choice(
     choice: Choice | Plan,
-    prefix: str | Path,
+    prefix: str | Path | None,
     settings: Settings,
     *,
     verify: bool = True,
     dry_run: bool = False,
     reinstall: bool = False,
+    discard_additions: bool = False,
     kernel: str | None = None,
     progress: Progress = silent,
     matrix: Matrix | None = None,
@@ -171,7 +197,8 @@ def install_choice(
     result = Installation(choice.solution, _path(prefix), "refused")
     if not choice.solution.fits:
         return result
-    plan = choice.solution.plans[0]
+    plan, warnings = choice.solution.plans[0], list[str]()
+    progress = noting(progress, warnings)
     if kernel is not None:
         jupyter.check_name(kernel)
         plan = replace(plan, pip=(*plan.pip, jupyter.PACKAGE))
@@ -191,29 +218,44 @@ def install_choice(
     # A lock may hold a framework from an overlay that this user lacks.
     abouts = {build.framework: matrix.find_framework(build.framework) for build in plan.builds}
     modules = sorted({about.module if about else name for name, about in abouts.items()})
-    job = Job(plan, result.prefix, settings, progress, modules, choice.resolution, glibc)
+    typed = choice.asked.options.get("packages", ()) if choice.asked else ()
+    job = Job(
+        plan,
+        result.prefix,
+        settings,
+        progress,
+        modules,
+        choice.resolution,
+        glibc,
+        typed,
+        choice.cpu,
+    )
+    update = Update(
+        job, matrix, partial(_with_companions, choice, matrix), verify, reinstall, discard_additions
+    )
     try:
         if dry_run:
-            Slot(job.prefix).check()
-            return replace(result, action="planned", resolution=job.build(None))
-        with hold(job.prefix, progress) as slot:
-            result = _fill(slot, job, result, reinstall, matrix if verify else None)
+            outcome = update.plan(Slot(job.prefix))
+        else:
+            with hold(job.prefix, progress) as slot:
+                outcome = update.carry_out(slot)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise disk_full(str(error)) from error
         raise
+    result = replace(result, **outcome._asdict(), warnings=tuple(warnings))
     if result.status == "failed":
         flags = prefix_flag(result.prefix) + (("--kernel", kernel) if kernel else ())
-        flags += ("--no-lock",) if choice.asked and os.path.lexists(LOCK) else ()
+        flags += ("--no-lock",) if choice.asked and os.path.lexists(workspace.root() / LOCK) else ()
         result = _with_fixes(result, choice, flags, matrix)
-    if kernel is not None and result.action != "undone":
+    if kernel is not None and result.action in ("installed", "unchanged"):
         result = replace(result, kernel=jupyter.register(kernel, job.prefix))
     return result
 
 
 def prefix_flag(prefix: Path) -> tuple[str, ...]:
     """What a command needs in order to mean this environment."""
-    return () if prefix == _path(DEFAULT_PREFIX) else ("--prefix", str(prefix))
+    return () if prefix == _path(None) else ("--prefix", str(prefix))
 
 
 def _with_fixes(
@@ -236,58 +278,24 @@ def _with_fixes(
     return replace(result, verification=verification, unproven=unproven, fixes=tuple(fixes))
 
 
-def _path(prefix: str | Path) -> Path:
+def _with_companions(
+    choice: Choice, matrix: Matrix, plan: Plan, names: Sequence[str]
+) -> Plan | None:
+    specs = [
+        f"{b.framework}=={b.version}" + ("" if b.version.local else f"+{b.variant}")
+        for b in plan.builds
+    ]
+    how: Json = {"python": str(plan.python), "cpu": not plan.uses_gpu, "allow_jit": True}
+    found = solve(specs, choice.machines or None, packages=names, matrix=matrix, **how)
+    if not found.fits:
+        return None
+    lines = (line for line in found.plans[0].pip if package_of(line) in names)
+    return replace(plan, pip=(*plan.pip, *lines), indexes=found.plans[0].indexes)
+
+
+def _path(prefix: str | Path | None) -> Path:
+    prefix = workspace.root() / DEFAULT_PREFIX if prefix is None else prefix
     if not str(prefix).strip():
         raise InputError("--prefix is empty.")
     # A link to a larger disk stays, and its target is replaced.
     return Path(os.path.realpath(Path(prefix).expanduser()))
-
-
-def _fill(
-    slot: Slot, job: Job, result: Installation, reinstall: bool, verify_with: Matrix | None
-) -> Installation:
-    before = slot.check()
-    if before and not reinstall and job.is_done(before):
-        held = tuple((name, Version(version)) for name, version in before.proven.items())
-        resolution = replace(Resolution.from_json(job.refresh(before).resolution), proven=held)
-        return _verified(
-            job, replace(result, action="unchanged", resolution=resolution), verify_with
-        )
-    added = before.added(job.prefix) if before else []
-    worth_keeping = before and not reinstall and before.is_intact(job.prefix)
-    folder = slot.stage()
-    result = replace(result, action="installed", resolution=job.build(folder))
-    job.progress(Step(f"Moving it to {job.prefix}"))
-    slot.swap(folder)
-    result = _verified(job, result, verify_with)
-    if result.status == "failed" and worth_keeping:
-        slot.swap(folder)
-        return replace(result, action="undone")
-    assert result.resolution
-    if dropped := sorted({*added} - {package.name for package in result.resolution.pip}):
-        text = f"Added by hand, and not carried over: {', '.join(dropped)}. Name them with --with."
-        job.progress(Step(text, warning=True))
-    return result
-
-
-def _verified(job: Job, result: Installation, matrix: Matrix | None) -> Installation:
-    receipt = Receipt.read(job.prefix)
-    if matrix is None or receipt is None:
-        return result
-    host = find_machines(matrix=matrix)[0]
-    machine = [str(host.driver), [gpu.to_json() for gpu in host.gpus]]
-    setting = digest_of([*machine, os.environ.get("LD_LIBRARY_PATH"), receipt.added(job.prefix)])
-    if receipt.passed_on == setting:
-        return replace(result, status="passed")
-    from envfit.api.verify import verify
-
-    verification = verify(
-        job.prefix,
-        frameworks=receipt.frameworks,
-        cpu=not receipt.uses_gpu,
-        progress=lambda text: job.progress(Step(text)),
-        matrix=matrix,
-    )
-    if verification.status == "passed":
-        replace(receipt, passed_on=setting).write(job.prefix)
-    return replace(result, status=verification.status, verification=verification)

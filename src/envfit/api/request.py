@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
+from envfit import workspace
 from envfit.errors import InputError
 from envfit.matrix import Matrix
 from envfit.model.project import Project
@@ -27,7 +28,7 @@ def request(
     allow_jit: bool = False,
     matrix: Matrix,
 ) -> Request:
-    """With no framework and no `project`, the current folder is the project, if it is one."""
+    """With no framework and no `project`, the workspace is the project, if it is one."""
     if cpu and require_gpu:
         raise InputError("--cpu and --require-gpu contradict each other.")
     named, others = read_packages(packages, matrix)
@@ -62,6 +63,6 @@ def _project(path: str | Path | None, matrix: Matrix) -> Project | None:
     from envfit.project.find import has_project
     from envfit.project.read import read_project
 
-    if path is None and not has_project(Path()):
+    if path is None and not has_project(workspace.root()):
         return None
-    return read_project("." if path is None else path, matrix)
+    return read_project(workspace.root() if path is None else path, matrix)

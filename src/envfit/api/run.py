@@ -7,26 +7,29 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from envfit import workspace
+from envfit.api.node import behind_the_lock, check_node
 from envfit.errors import InputError
 from envfit.installer import activation
+from envfit.matrix import load_matrix
 from envfit.receipt import Receipt
-from envfit.workspace import DEFAULT_PREFIX
+from envfit.workspace import DEFAULT_PREFIX, LOCK
 
 
 class Launch(NamedTuple):
-    """The arguments of `subprocess.run` or `os.execve`."""
+    """The arguments of `subprocess.run` or `os.execve`, and what to say first."""
 
     words: tuple[str, ...]
     variables: dict[str, str]
+    warnings: tuple[str, ...] = ()
 
 
 def prepare(command: Sequence[str], prefix: str | Path | None = None) -> Launch:
-    """With no `prefix`, the nearest `.envfit` in or above the current folder."""
+    """With no `prefix`, the workspace's `.envfit`."""
     if not command:
         raise InputError("Name a command.", hint="envfit run -- python train.py")
-    if prefix is None:
-        nearby = (folder / DEFAULT_PREFIX for folder in (Path.cwd(), *Path.cwd().parents))
-        prefix = next(filter(Path.is_dir, nearby), DEFAULT_PREFIX)
+    root = workspace.root()
+    prefix = root / DEFAULT_PREFIX if prefix is None else prefix
     folder = Path(os.path.realpath(Path(prefix).expanduser()))
     receipt = Receipt.read(folder)
     if receipt is None:
@@ -47,10 +50,21 @@ def prepare(command: Sequence[str], prefix: str | Path | None = None) -> Launch:
             f"There is no command {command[0]!r} in {folder} or on PATH.",
             hint=f"envfit run -- python {command[0]}" if script else "",
         )
-    return Launch((program, *command[1:]), variables)
+    warnings = list(check_node(receipt, load_matrix()))
+    if (root / LOCK).exists() and _follows_the_lock(receipt, root):
+        warnings += behind_the_lock(receipt, root / LOCK)
+    return Launch((program, *command[1:]), variables, tuple(warnings))
+
+
+def _follows_the_lock(receipt: Receipt, root: Path) -> bool:
+    """One that was built elsewhere from flags is no concern of this workspace's lock."""
+    return "lock" in receipt.asked or Path(receipt.prefix) == (root / DEFAULT_PREFIX).resolve()
 
 
 def run(command: Sequence[str], prefix: str | Path | None = None) -> int:
     """Run `command` as if the environment were activated, and give its exit code."""
-    launch = prepare(command, prefix)
+    return start(prepare(command, prefix))
+
+
+def start(launch: Launch) -> int:
     return subprocess.run(launch.words, env=launch.variables, check=False).returncode

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from envfit.environment import find_environment
 from envfit.errors import EnvfitError, InputError, did_you_mean
@@ -33,9 +34,23 @@ def verify(
     are found. `cpu` runs the same checks on the CPU, as happens anyway for envfit's CPU plans.
     `timeout` is in seconds, for each stage. `progress` is given lines to show.
     """
+    matrix, progress = matrix or load_matrix(), progress or (lambda line: None)
+    how: dict[str, Any] = {"frameworks": frameworks, "cpu": cpu, "timeout": timeout}
+    return diagnosed(check(prefix, progress=progress, matrix=matrix, **how), progress, matrix)
+
+
+def check(
+    prefix: str | Path | None,
+    *,
+    frameworks: Iterable[str] = (),
+    cpu: bool = False,
+    timeout: float = TIMEOUT,
+    progress: Progress,
+    matrix: Matrix,
+) -> Verification:
+    """`verify`, with no search for a failure's cause."""
     if not 0 < timeout <= _LONGEST:
         raise InputError(f"The timeout must be above 0 and at most {_LONGEST} seconds.")
-    matrix = matrix or load_matrix()
     environment = find_environment(prefix)
     if receipt := Receipt.read(environment.prefix):
         frameworks, cpu = list(frameworks) or receipt.frameworks, cpu or not receipt.uses_gpu
@@ -49,10 +64,8 @@ def verify(
     # What envfit built must work with no activation.
     activation = Activation(dict(os.environ)) if receipt else activate(environment)
     promised = _promised(receipt, matrix) if receipt and not cpu else None
-    progress = progress or (lambda line: None)
     trial = Trial(environment, activation, cpu, timeout, progress, matrix, promised)
-    result = trial.run(candidates, named=bool(named))
-    return _diagnosed(result, trial.progress, matrix) if result.status == "failed" else result
+    return trial.run(candidates, named=bool(named))
 
 
 def _promised(receipt: Receipt, matrix: Matrix) -> int | None:
@@ -67,7 +80,9 @@ def _promised(receipt: Receipt, matrix: Matrix) -> int | None:
     return sum(receipt.gpus.values()) if same and not any(g.mig_uuids for g in gpus) else None
 
 
-def _diagnosed(result: Verification, progress: Progress, matrix: Matrix) -> Verification:
+def diagnosed(result: Verification, progress: Progress, matrix: Matrix) -> Verification:
+    if result.status != "failed":
+        return result
     from envfit.api.doctor import diagnose
 
     progress("Looking for the cause...")

@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from envfit.backends.records import Resolution
 from envfit.backends.settings import redact
-from envfit.errors import EnvfitError
+from envfit.errors import EnvfitError, UndecidedError
 from envfit.model.machine import Platform
 from envfit.model.plan import Plan
 
@@ -31,6 +31,16 @@ Progress = Callable[[Step], None]
 
 def silent(step: Step) -> None:
     """The `Progress` of a caller who wants none."""
+
+
+def noting(progress: Progress, warnings: list[str]) -> Progress:
+    """`progress`, which also adds each warning to `warnings`."""
+
+    def note(step: Step) -> None:
+        warnings.extend([step.text] if step.warning else [])
+        progress(step)
+
+    return note
 
 
 class Backend(Protocol):
@@ -115,6 +125,14 @@ def wrong_hash(detail: str) -> EnvfitError:
         detail=detail,
         hint="Try again. If it persists, the index or its mirror serves a changed file.",
         cause="hash-mismatch",
+    )
+
+
+def damaged_cache(packages: str) -> EnvfitError:
+    return UndecidedError(
+        f"Files of {packages} are missing or changed in the cache.",
+        hint="Run the same command once without --offline.",
+        cause="not-cached",
     )
 
 

@@ -1,19 +1,20 @@
 """Python and the old CUDA libraries, from conda-forge through py-rattler."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from envfit.backends.backend import Progress, Step, common_failure, excerpt
+from envfit.backends.backend import Progress, Step, common_failure, damaged_cache, excerpt
 from envfit.backends.preferences import CHANNEL
 from envfit.backends.records import CondaPackage, Resolution
 from envfit.backends.settings import Settings, digest
@@ -76,6 +77,10 @@ class Rattler:
 
     def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
         cache = self._settings.cache / "conda"
+        if incomplete := [p for p in resolution.conda if not _is_whole(self._unpacked(p))]:
+            if self._settings.offline:
+                raise damaged_cache(", ".join(package.name for package in incomplete))
+            self.evict(incomplete)
         for tries_left in reversed(range(_TRIES)):
             try:
                 self._ask("install", resolution, cache=cache, folder=folder, prefix=prefix)
@@ -90,6 +95,13 @@ class Rattler:
             self._worker = self._start()
         # conda knows an environment by this file.
         (folder / "conda-meta" / "history").touch()
+
+    def evict(self, packages: Iterable[CondaPackage]) -> None:
+        for package in packages:
+            shutil.rmtree(self._unpacked(package), ignore_errors=True)
+
+    def _unpacked(self, package: CondaPackage) -> Path:
+        return self._settings.cache / "conda" / f"{package.name}-{package.version}-{package.build}"
 
     def _ask(self, action: str, resolution: Resolution, **details: object) -> Any:
         request = {"action": action, "packages": resolution.to_json()["conda"], **details}
@@ -144,6 +156,16 @@ class Rattler:
                 cause="unresolvable",
             )
         return EnvfitError(f"Installing from {CHANNEL} failed.", detail=detail)
+
+
+def _is_whole(unpacked: Path) -> bool:
+    """Whether a package that is in the cache has all its files. rattler takes that on trust."""
+    try:
+        paths = json.loads((unpacked / "info/paths.json").read_bytes())["paths"]
+    except (OSError, ValueError, KeyError):
+        return not unpacked.exists() or (unpacked / "info/files").exists()
+    listed = ["info/index.json", *(one["_path"] for one in paths)]
+    return all(os.path.lexists(unpacked / path) for path in listed)
 
 
 def channel_url() -> str:

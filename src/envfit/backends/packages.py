@@ -1,8 +1,9 @@
 """A plan's packages, in two steps: resolve them anywhere, then install exactly those here."""
 
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -10,10 +11,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from envfit import inventory
 from envfit.backends.backend import (
     Backend,
     Progress,
     Step,
+    damaged_cache,
     host_glibc,
     host_platform,
     interpreter,
@@ -25,6 +28,7 @@ from envfit.backends.records import Resolution, recall, remember
 from envfit.backends.settings import Settings, digest, digest_of
 from envfit.backends.wheels import Uv
 from envfit.errors import EnvfitError
+from envfit.inventory import Installed
 from envfit.model.plan import Plan
 from envfit.model.versions import minor
 
@@ -40,6 +44,7 @@ class Packages:
         self._settings, self._progress, self._rattler = settings, progress, rattler
         self._uv = Uv(settings, progress, self._python_for)
         self._backends: dict[str, Backend] = {"conda": rattler, "pip": self._uv}
+        self._pythons: set[Path] = set()
 
     def resolve(
         self, plan: Plan, prefer: Resolution = _NOTHING, glibc: Version | None = None
@@ -75,6 +80,44 @@ class Packages:
             self._progress(Step(f"Installing the {kind} packages"))
             backend.install(resolution, folder, prefix)
 
+    def mend(
+        self,
+        resolution: Resolution,
+        spoilt: Sequence[Installed],
+        deviating: Mapping[str, str],
+        *,
+        fresh: bool,
+    ) -> bool:
+        """Drop from the caches the packages whose files are not as recorded. True if it did.
+
+        Some packages' records are wrong. That is known of one that was `fresh`ly downloaded.
+        """
+        suspects = {}
+        for package in spoilt:
+            faults = sorted(
+                (path.rpartition("site-packages")[2], deviating[path])
+                for path, entry in package.files.items()
+                if path in deviating and (entry.sha256 or not deviating[path])
+            )
+            mark = self._settings.cache / "as-published" / digest_of([package.record, faults])
+            if fresh:
+                mark.parent.mkdir(parents=True, exist_ok=True)
+                mark.touch()
+            elif not mark.exists():
+                suspects[package.name] = package
+        if not suspects:
+            return False
+        if self._settings.offline:
+            raise damaged_cache(", ".join(suspects))
+        self._progress(Step(f"  The cache has damaged {', '.join(suspects)}; fetching again"))
+        self._rattler.evict(p for p in resolution.conda if p.name in suspects)
+        self._uv.evict([name for name, package in suspects.items() if package.kind == "pip"])
+        return True
+
+    def metadata(self, release: str, python: Path) -> bytes | None:
+        """That of the wheel which the user's indexes have of a release, if they have one."""
+        return self._uv.metadata(release, python)
+
     def locate(
         self, plan: Plan, resolution: Resolution, glibc: Version | None = None
     ) -> dict[str, str]:
@@ -87,8 +130,10 @@ class Packages:
         mirror = self._settings.address(CHANNEL, "")
         name = f"{minor(plan.python)}-{digest(f'{host} {glibc} {mirror}')[:8]}"
         prefix = self._settings.cache / "pythons" / name
-        if interpreter(prefix).exists():
+        if prefix in self._pythons or _is_whole(prefix):
+            self._pythons.add(prefix)
             return interpreter(prefix)
+        shutil.rmtree(prefix, ignore_errors=True)
         if host is None:
             return None
         bare = replace(plan, platform=host, glibc=glibc or GLIBC, conda=(), cuda=None)
@@ -108,6 +153,12 @@ class Packages:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         return interpreter(prefix)
+
+
+def _is_whole(prefix: Path) -> bool:
+    """A purge of old files takes some from a cache, and leaves the rest."""
+    paths = (path for package in inventory.read(prefix) for path in package.files)
+    return interpreter(prefix).exists() and all(os.path.lexists(prefix / path) for path in paths)
 
 
 def _for_glibc(plan: Plan, glibc: Version | None) -> Plan:

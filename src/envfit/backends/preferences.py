@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from platformdirs import site_config_path, user_config_path
 
+from envfit import workspace
 from envfit.errors import InputError
 from envfit.files import MB, read_text
 
@@ -130,7 +131,7 @@ def _uv_files() -> list[Path]:
         return named
     if _first("UV_NO_CONFIG").lower() in _YES:
         return []
-    here = Path.cwd()
+    here = workspace.root().resolve()
     folders = [here, *here.parents, *_config_folders("uv"), Path("/etc/uv")]
     first, *others = (folder / "uv.toml" for folder in folders)
     return [first, here / "pyproject.toml", *others]

@@ -11,6 +11,7 @@ import tomli
 import tomli_w
 from packaging.version import VERSION_PATTERN
 
+from envfit import workspace
 from envfit.backends.records import File, PipPackage
 from envfit.backends.uv import Command
 from envfit.errors import EnvfitError
@@ -67,8 +68,8 @@ def local_path(url: str) -> Path | None:
 
 
 def _portable(url: str) -> str:
-    """A path under the current folder stays relative, so that a lock works in any checkout."""
-    path, here = local_path(url), Path.cwd().resolve()
+    """A path in the workspace stays relative to it, so that a lock works in any checkout."""
+    path, here = local_path(url), workspace.root().resolve()
     if path and path.is_relative_to(here):
         return f"./{path.relative_to(here).as_posix()}".removesuffix("/.")
     return url

@@ -83,6 +83,8 @@ class PipPackage:
     revision: str = ""
     # What an sdist is built with.
     build: tuple["PipPackage", ...] = ()
+    # The name of the further index that it comes from.
+    index: str = ""
 
     def __post_init__(self) -> None:
         _check(self, name=_NAME, version=f"({_VERSION})?", url=r"([\w.](\S| (?!-))*)?")

@@ -8,12 +8,14 @@ from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from envfit.backends import launchers, pylock, sdists
-from envfit.backends.backend import Progress, Step, host_glibc, host_platform, interpreter
+from envfit.backends.backend import Progress, Step, host_glibc, host_platform, interpreter, run
 from envfit.backends.holding import NO_ANSWER, Versions, beyond, hold, release
 from envfit.backends.records import PipPackage, Resolution
 from envfit.backends.settings import Settings, redact
-from envfit.backends.uv import Command
+from envfit.backends.uv import Command, variables
 from envfit.errors import EnvfitError, InputError
 from envfit.model.machine import wheel_platform
 from envfit.model.plan import Plan
@@ -115,8 +117,28 @@ class Uv:
             except EnvfitError as error:
                 if self._settings.offline or error.cause in ("build-failed", "disk-full"):
                     raise
+                # A wheel in the cache that has lost its metadata.
+                self.evict(re.findall(r"Failed to (?:install|read):? `?([\w.]+)[-=]", error.detail))
                 uv(["install", *arguments], files)
         launchers.retarget(folder, prefix)
+
+    def evict(self, names: Sequence[str]) -> None:
+        if names:
+            run([find_uv_bin(), "cache", "clean", "--force", *names], variables(self._settings))
+
+    def metadata(self, release: str, python: Path) -> bytes | None:
+        found: list[bytes] = []
+
+        def read(folder: Path) -> None:
+            found.extend(path.read_bytes() for path in folder.glob("site/*.dist-info/METADATA"))
+
+        flags = [f"--python={python}", "--no-deps", "--only-binary=:all:", "--target", "{}/site"]
+        try:
+            Command(self._settings, (), self._progress)(["install", *flags, release], {}, read)
+        except EnvfitError as error:
+            if error.cause not in NO_ANSWER:
+                raise
+        return next(iter(found), None)
 
     def locate(self, plan: Plan, resolution: Resolution) -> dict[str, str]:
         """Each file's address by its name, with no credentials. PyPI's are on its mirror."""

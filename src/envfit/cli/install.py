@@ -11,7 +11,6 @@ from envfit.backends.records import Resolution
 from envfit.cli import network, options, output, report
 from envfit.installer.space import size
 from envfit.model.plan import command_line
-from envfit.workspace import DEFAULT_PREFIX
 
 
 @click.command(
@@ -25,7 +24,7 @@ from envfit.workspace import DEFAULT_PREFIX
         "3 installed with no GPU to verify on, or an index is out of reach",
     ),
 )
-@click.option("--prefix", metavar="DIR", default=DEFAULT_PREFIX, help="Default: .envfit.")
+@click.option("--prefix", metavar="DIR", help="Default: .envfit, at the top of the project.")
 @options.what
 @options.where
 @options.how
@@ -33,20 +32,25 @@ from envfit.workspace import DEFAULT_PREFIX
 @click.option("--no-verify", is_flag=True, help="Stop after installing.")
 @click.option("--dry-run", is_flag=True, help="List the packages, and install nothing.")
 @click.option("--reinstall", is_flag=True, help="Build it afresh even if nothing has changed.")
+@click.option(
+    "--discard-additions", is_flag=True, help="Do without the packages and edits that you added."
+)
 @click.option("--kernel", metavar="NAME", help="Register it with Jupyter under this name.")
 @network.flags
 @options.overlay
 @options.as_json
-def command(prefix: str, no_verify: bool, as_json: bool, **flags: Any) -> int:
+def command(prefix: str | None, no_verify: bool, as_json: bool, **flags: Any) -> int:
     """Build the environment that fits, then prove it on the GPU.
 
     Needs no conda, CUDA toolkit or root. An environment that envfit built earlier keeps working
-    until the new one is complete.
+    until the new one has been checked, and what you added to it is kept.
     """
     matrix = options.take_matrix(flags)
     settings = network.take_settings(flags, matrix)
     machines = options.take_machines(flags, matrix)
-    how = {name: flags.pop(name) for name in ("dry_run", "reinstall", "kernel")}
+    how = {
+        name: flags.pop(name) for name in ("dry_run", "reinstall", "discard_additions", "kernel")
+    }
     choice = choose(machines=machines, matrix=matrix, **flags)
     if not as_json:
         report.solution(choice.solution)

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from envfit.api.run import prepare, run
+from envfit.api.run import prepare, start
 from envfit.cli import options, output
 
 
@@ -17,7 +17,7 @@ from envfit.cli import options, output
         "envfit run -- python train.py", "envfit run --prefix ~/envs/thesis -- pip list"
     ),
 )
-@click.option("--prefix", metavar="DIR", help="Default: the nearest .envfit, here or above.")
+@click.option("--prefix", metavar="DIR", help="Default: .envfit, at the top of the project.")
 @click.option(
     "--json", "as_json", is_flag=True, help="Print the program and its variables; run nothing."
 )
@@ -27,12 +27,15 @@ def command(prefix: str | None, as_json: bool, words: tuple[str, ...]) -> int:
     launch = prepare(words, prefix)
     if as_json:
         changed = {k: v for k, v in launch.variables.items() if os.environ.get(k) != v}
-        output.json({"schema": 1, "command": launch.words, "env": changed})
+        found = {"command": launch.words, "env": changed, "warnings": launch.warnings}
+        output.json({"schema": 1} | found)
         return 0
+    for warning in launch.warnings:
+        output.warn(warning)
     if sys.platform == "win32":
         # Ctrl-C reaches the command too, and how to end is its choice.
         signal.signal(signal.SIGINT, lambda *_: None)
-        return run(words, prefix)
+        return start(launch)
     # Becoming the command leaves nothing between it and a scheduler's signals. Python ignores
     # SIGPIPE, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -11,6 +11,7 @@ from envfit.model.machine import Json
 from envfit.model.plan import PREFIX, GpuFit, Plan
 
 _MODULE = "_envfit_startup"
+STARTUP_FILES = (f"{_MODULE}.py", f"{_MODULE}.pth")
 # Where conda's own activation looks for programs and DLLs on Windows.
 _WINDOWS = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts")
 
@@ -67,7 +68,7 @@ def write(config: Json, site: Path) -> None:
 
 
 def is_written(site: Path) -> bool:
-    return all((site / f"{_MODULE}.{kind}").is_file() for kind in ("py", "pth"))
+    return all((site / name).is_file() for name in STARTUP_FILES)
 
 
 def variables(config: Json, prefix: Path) -> dict[str, str]:

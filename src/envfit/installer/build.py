@@ -1,22 +1,28 @@
 """From a plan to a finished environment in a staging folder."""
 
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
+from envfit import inventory, workspace
 from envfit.backends.backend import Progress, Step, excerpt, interpreter, run
 from envfit.backends.records import Resolution, recall, remember
 from envfit.backends.settings import Settings, digest_of
 from envfit.errors import EnvfitError
-from envfit.installer import activation, space
+from envfit.installer import activation, integrity, space, user_files
 from envfit.installer.standalone import startup
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
 from envfit.receipt import NAME, Receipt, list_packages
+
+if TYPE_CHECKING:
+    from envfit.backends.packages import Packages
 
 _SITE = (
     "import os, sys, sysconfig; print(os.path.relpath(sysconfig.get_path('purelib'), sys.prefix))"
@@ -36,6 +42,9 @@ class Job:
     # From a lock; without one, the plan is resolved.
     resolution: Resolution | None = None
     glibc: Version | None = None
+    # What `--with` named, and whether the CPU was asked for.
+    packages: Sequence[str] = ()
+    cpu: bool = False
 
     @cached_property
     def asked(self) -> Json:
@@ -47,7 +56,8 @@ class Job:
         # A relative path means another folder when it is typed elsewhere.
         lines = [*plan.pip, *(p.url for p in (self.resolution or Resolution()).pip)]
         relative = any(word[0] == "." for line in lines for word in line.split())
-        stated: Json = {"platform": plan.platform, "folder": relative and str(Path.cwd())}
+        folder = relative and str(workspace.root().resolve())
+        stated: Json = {"platform": plan.platform, "folder": folder}
         if self.resolution:
             stated["lock"] = self.resolution.digest
         else:
@@ -62,16 +72,10 @@ class Job:
         gpus = [(fit.gpu.to_json(), fit.to_json()) for fit in plan.gpus]
         return digest_of([plan.env, plan.library_dirs, gpus, list(self.modules), code])
 
-    @property
-    def _gpus(self) -> dict[str, bool]:
-        return {f.gpu.uuid: not activation.is_hidden(f) for f in self.plan.gpus if f.gpu.uuid}
-
-    def is_done(self, receipt: Receipt) -> bool:
-        usable = receipt.is_intact(self.prefix) and interpreter(self.prefix).exists()
-        return usable and (receipt.asked == self.asked if receipt.asked else self._has(receipt))
-
-    def _has(self, receipt: Receipt) -> bool:
-        """For a receipt that does not state what was asked: judged by the packages it records."""
+    def answers(self, receipt: Receipt) -> bool:
+        """Whether a receipt is of this job; by its packages, if it does not say what was asked."""
+        if receipt.asked:
+            return receipt.asked == self.asked
         from envfit.installer.recorded import answers
 
         recorded = Resolution.from_json(receipt.resolution)
@@ -81,60 +85,98 @@ class Job:
 
     def refresh(self, receipt: Receipt) -> Receipt:
         """Bring a done prefix's start-up in line: the same packages may meet other GPUs."""
-        site = self.prefix / receipt.site
-        if receipt.startup_key == self.startup_key and activation.is_written(site):
+        if receipt.startup_key == self.startup_key and activation.is_written(
+            self.prefix / receipt.site
+        ):
             return receipt
-        config = activation.configure(self.plan, self.modules, self.prefix, site, self.prefix)
-        activation.write(config, site)
-        receipt = replace(
-            receipt, startup=config, startup_key=self.startup_key, passed_on="", gpus=self._gpus
-        )
+        receipt = self.start_up(replace(receipt, passed_on=""), self.prefix, self.prefix)
         receipt.write(self.prefix)
         return receipt
 
-    def build(self, folder: Path | None) -> Resolution:
-        """Resolve, check the disks, and fill `folder` if there is one."""
-        from envfit.backends.conda import notices
-        from envfit.backends.packages import open_packages
+    def start_up(self, receipt: Receipt, folder: Path, prefix: Path) -> Receipt:
+        """Write what `folder`'s Python runs as it starts, for when it is at `prefix`."""
+        site = folder / receipt.site
+        config = activation.configure(self.plan, self.modules, folder, site, prefix)
+        activation.write(config, site)
+        gpus = {f.gpu.uuid: not activation.is_hidden(f) for f in self.plan.gpus if f.gpu.uuid}
+        return replace(
+            receipt, prefix=str(prefix), startup=config, startup_key=self.startup_key, gpus=gpus
+        )
 
-        record = space.record(digest_of(self.asked), self.settings)
-        with open_packages(self.settings, self.progress) as packages:
-            resolution = (
-                self.resolution
-                or (self.settings.offline and recall(record))
-                or packages.resolve(self.plan, glibc=self.glibc)
-            )
-            space.check(resolution, self.prefix, self.settings, self.progress)
-            if folder is None:
-                return resolution
+    @property
+    def _record(self) -> Path:
+        return space.record(digest_of(self.asked), self.settings)
+
+    def fixed(self) -> Resolution | None:
+        """The packages, where they need no resolving."""
+        return self.resolution or (recall(self._record) if self.settings.offline else None)
+
+    def resolve(self, packages: "Packages") -> Resolution:
+        return self.fixed() or packages.resolve(self.plan, glibc=self.glibc)
+
+    def fill(self, folder: Path, resolution: Resolution, packages: "Packages") -> Receipt:
+        """Install, from a cache that is mended if it must be. The receipt is not yet written."""
+        from envfit.backends.conda import notices
+
+        for last in (False, True):
             packages.install(resolution, folder, self.prefix)
-        remember(record, resolution)
+            site = _site(folder)
+            installed = inventory.read(folder, site)
+            integrity.detach(folder, integrity.expected(installed))
+            deviating = integrity.deviations(folder, installed)
+            spoilt = integrity.spoilt(installed, deviating)
+            if not packages.mend(resolution, spoilt, deviating, fresh=last):
+                break
+            shutil.rmtree(folder)
+            folder.mkdir()
+        remember(self._record, resolution)
         for notice in notices(folder):
             self.progress(Step(notice))
-        self._finish(folder, resolution)
-        return resolution
-
-    def _finish(self, folder: Path, resolution: Resolution) -> None:
-        self.progress(Step("Setting up the environment's start-up"))
-        code, output = run([interpreter(folder), "-I", "-c", _SITE], os.environ)
-        if code:
-            raise EnvfitError("The new environment's Python fails.", detail=excerpt(output))
-        site = output.splitlines()[-1]
-        config = activation.configure(self.plan, self.modules, folder, folder / site, self.prefix)
-        activation.write(config, folder / site)
         (folder / ".gitignore").write_text("*\n")
-        Receipt(
+        return Receipt(
             prefix=str(self.prefix),
             frameworks=[build.framework for build in self.plan.builds],
             uses_gpu=self.plan.uses_gpu,
             packages_key=digest_of(self.asked),
-            startup_key=self.startup_key,
+            startup_key="",
             site=site,
-            installed=list_packages(folder, site),
+            installed=[],
             entries=sorted([NAME, *(entry.name for entry in folder.iterdir())]),
-            startup=config,
+            startup={},
             resolution=resolution.to_json(),
             asked=self.asked,
             proven={name: str(version) for name, version in resolution.proven},
-            gpus=self._gpus,
-        ).write(folder)
+            builds=[[b.framework, str(b.version), b.variant] for b in self.plan.builds],
+            packages=list(self.packages),
+            cpu=self.cpu,
+            files=deviating,
+            built=(folder / ".gitignore").stat().st_mtime_ns,
+            staged_as=folder.name,
+        )
+
+
+def with_contents(receipt: Receipt, folder: Path, kept: Collection[str]) -> Receipt:
+    """The receipt of what is in `folder` now. The packages `kept` stay the user's additions."""
+    packages = inventory.read(folder, receipt.site)
+    theirs = [package for package in packages if package.name in kept]
+    overlaid = integrity.expected(theirs).keys() & integrity.expected(
+        package for package in packages if package not in theirs
+    )
+    files = {
+        path: inventory.sha256(folder / path) for path in overlaid if (folder / path).is_file()
+    }
+    records = {package.record for package in theirs}
+    return replace(
+        receipt,
+        installed=[name for name in list_packages(folder, receipt.site) if name not in records],
+        kept=sorted(kept),
+        files=receipt.files | files,
+        unrecorded=list(user_files.unowned(folder, integrity.expected(packages))),
+    )
+
+
+def _site(folder: Path) -> str:
+    code, output = run([interpreter(folder), "-I", "-B", "-c", _SITE], os.environ)
+    if code:
+        raise EnvfitError("The new environment's Python fails.", detail=excerpt(output))
+    return output.splitlines()[-1]

@@ -15,6 +15,8 @@ from pathlib import Path
 
 from envfit.backends.backend import Progress, Step
 from envfit.errors import InputError
+from envfit.installer import user_files
+from envfit.installer.user_files import Passage
 from envfit.receipt import Receipt
 
 # Seconds between tries of a rename: about ten in all.
@@ -33,6 +35,8 @@ class Slot:
     def check(self) -> Receipt | None:
         """Refuse a place that isn't envfit's to fill. Gives the receipt of what is there."""
         prefix, elsewhere = self.prefix, "Name a new folder with --prefix."
+        if prefix.is_symlink():  # every link that leads anywhere has been followed
+            raise InputError(f"{prefix} is a link that leads back to itself.", hint=elsewhere)
         receipt = Receipt.read(prefix)
         if receipt is None and prefix.exists() and (not prefix.is_dir() or any(prefix.iterdir())):
             raise InputError(f"{prefix} exists, and envfit did not create it.", hint=elsewhere)
@@ -60,14 +64,17 @@ class Slot:
         return folder
 
     def swap(self, folder: Path) -> None:
-        """Put `folder` at the prefix. Whatever was there takes the name of `folder`."""
+        """Put `folder` at the prefix. `tidy` deals with whatever was there."""
         try:
             if not self.prefix.exists():
                 _rename(folder, self.prefix)
-            elif not _exchange(folder, self.prefix):
-                _rename(self.prefix, self._aside)
-                _rename(folder, self.prefix)
-                _rename(self._aside, folder)
+                return
+            if Receipt.read(self.prefix) is None:  # these files came during the install
+                Passage(self.prefix, folder).share(user_files.find(self.prefix))
+            elif _exchange(folder, self.prefix):
+                return
+            _rename(self.prefix, self._aside)
+            _rename(folder, self.prefix)
         except PermissionError as error:
             raise InputError(
                 f"Cannot replace {self.prefix}: {error.strerror}.",
@@ -78,22 +85,22 @@ class Slot:
         """Finish whatever this or a killed install left: put back, rescue, then delete."""
         if self._aside.exists() and not self.prefix.exists():
             _rename(self._aside, self.prefix)
-        for folder in self.prefix.parent.iterdir():
+        for folder in list(self.prefix.parent.iterdir()):
             if folder == self._aside or folder.name[:-6] == f"{self._stem}new":
                 self._rescue(folder)
+                # Half deleted, its packages' files would pass for the user's.
+                with suppress(PermissionError):  # Windows, while a program of it runs
+                    folder = folder.rename(self.beside(f"bin{secrets.token_hex(3)}"))
+            if folder.name[:-6] == f"{self._stem}bin":
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _rescue(self, folder: Path) -> None:
-        """Carry over what the user put at the top of an environment that has been replaced."""
-        receipt = Receipt.read(folder)
-        if receipt and self.prefix.is_dir():
-            for entry in folder.iterdir():
-                if entry.name not in receipt.entries:
-                    target = self.prefix / entry.name
-                    taken = os.path.lexists(target)
-                    entry.rename(
-                        target.with_name(f"{entry.name}.{folder.name[-6:]}") if taken else target
-                    )
+        """Carry over the user's files that an environment has gained since it was last read."""
+        old, new = Receipt.read(folder), Receipt.read(self.prefix)
+        was_in_use = folder == self._aside or (old is not None and old.staged_as != folder.name)
+        if was_in_use and new:
+            passage = Passage(folder, self.prefix, old.site if old else "", new.site)
+            passage.move(user_files.find(folder), f".{secrets.token_hex(3)}")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What `envfit verify` answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from envfit.model.diagnosis import Diagnosis
@@ -68,6 +69,22 @@ class Verification:
     @property
     def exit_code(self) -> int:
         return _EXIT_CODES[self.status]
+
+    def moved(self, prefix: Path) -> "Verification":
+        """As it reads once the environment that was checked is at `prefix`."""
+
+        def there(text: str) -> str:
+            return text.replace(self.prefix, str(prefix))
+
+        return replace(
+            self,
+            prefix=str(prefix),
+            frameworks=tuple(
+                one._replace(libraries=tuple(map(there, one.libraries))) for one in self.frameworks
+            ),
+            checks=tuple(check._replace(detail=there(check.detail)) for check in self.checks),
+            log=there(self.log),
+        )
 
     def to_json(self) -> Json:
         return {
