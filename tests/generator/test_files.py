@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -40,7 +41,8 @@ def test_every_format_holds_the_same_stack(framework):
     create, install = (json.loads(line[4:]) for line in docker if line.startswith("RUN ["))
 
     assert [line for line in lines if line in plan.pip] == list(plan.pip)
-    assert pip == {"pip": lines}
+    named = [re.sub(r" @ .*?-([\d.]+)%2B(\w+)-.*", r"==\1+\2", line) for line in pip["pip"]]
+    assert named == [line for line in lines if "/torch/" not in line]
     assert " ".join(install).endswith(" ".join(lines))
     assert {f"python={plan.python}", *plan.conda} <= set(conda) <= set(create)
 

@@ -11,6 +11,7 @@ import jinja2
 from packaging.requirements import Requirement
 
 from envfit import files, resources
+from envfit.generator.addresses import addressed
 from envfit.model.machine import Platform, marker_values
 from envfit.model.plan import PREFIX, Plan, command_line
 from envfit.model.versions import Pin, package_of
@@ -87,7 +88,9 @@ def _environment() -> jinja2.Environment:
     )
     filters = (one_line, comment, quoted, command, shell_value, powershell_value, docker_value)
     environment.filters.update({function.__name__: function for function in filters})
-    environment.filters.update(marker=marker, package=package_of, proven=proven)
+    environment.filters.update(
+        marker=marker, package=package_of, proven=proven, addressed=addressed
+    )
     environment.tests.update(unnamed=is_unnamed)
     environment.globals.update(MARK=files.MARK, PREFIX=PREFIX, PROVEN=_PROVEN)
     return environment
