@@ -122,3 +122,31 @@ def test_bad_requests(envfit, line, message):
     result = envfit(line)
     assert result.code == 2
     assert message in result.err
+
+
+def cells(result, capability):
+    return {row["version"]: row["support"][capability] for row in result.json["rows"]}
+
+
+def test_a_build_that_a_machines_driver_cannot_run_is_no_yes(envfit, overlay, tmp_path):
+    line = overlay.replace("1080", "V100 --gpu A100")
+    assert "| no |" in envfit(f"{line} --format markdown").out.splitlines()[4]
+    assert cells(envfit(f"{line} --json"), "8.0")["2.0.0"] == "none"
+    assert cells(envfit(f"{line} --json"), "8.9")["2.0.0"] == "native"
+    (tmp_path / "nodes").write_text("a: NVIDIA A100, 525.60.13\nb: NVIDIA L40S, 580.65.06\n")
+    row = envfit("matrix -f ops --overlay rows --machine nodes --json").json["rows"][0]
+    assert (row["barred"], row["support"]["8.0"], row["support"]["8.9"]) == (
+        ["8.0"],
+        "none",
+        "native",
+    )
+
+
+def test_thor_is_not_served_by_cuda_12(envfit):
+    rows = envfit("matrix -f jax==0.11.2 --gpu 'NVIDIA Thor' --driver 580.65.06 --json").json[
+        "rows"
+    ]
+    assert [(row["cuda"], row["support"]["11.0"], row["driver_fits"]) for row in rows] == [
+        ("13.0", "native", True),
+        ("12.9", "none", True),
+    ]

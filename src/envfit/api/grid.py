@@ -1,5 +1,7 @@
 """`matrix`: a framework's releases against the GPU generations."""
 
+from collections.abc import Sequence
+
 from envfit.errors import InputError
 from envfit.matrix import Matrix, load_matrix
 from envfit.model.machine import Machine
@@ -9,7 +11,7 @@ from envfit.solver import grid as grids
 
 def grid(
     framework: str,
-    machine: Machine | None = None,
+    machine: Machine | Sequence[Machine] | None = None,
     *,
     every_patch: bool = False,
     matrix: Matrix | None = None,
@@ -24,8 +26,15 @@ def grid(
     if machine is None:
         from envfit.api.machines import machines
 
-        (machine,) = machines(matrix=matrix)
-    found = grids.grid(wanted, machine, matrix, every_patch=every_patch)
+        machine = machines(matrix=matrix)
+    fleet = [machine] if isinstance(machine, Machine) else machine
+    if len({one.platform for one in fleet}) > 1:
+        raise InputError(
+            "A grid is for one platform, and these machines have several.",
+            hint="Name those of one platform, each with --machine.",
+        )
+    machine = fleet[0]
+    found = grids.grid(wanted, fleet, matrix, every_patch=every_patch)
     if not found.rows:
         builds = matrix.builds(wanted.name)
         others = sorted({build.platform for build in builds if build.uses_gpu} - {machine.platform})

@@ -124,7 +124,8 @@ def _label(column: Column, short: bool) -> str:
 
 
 def _word(cell: Cell, short: bool = False) -> str:
-    return _WORDS[cell.support][: 1 if short else None] + ("!" if cell.faults else "")
+    word = "no" if cell.barred else _WORDS[cell.support]
+    return word[: 1 if short else None] + ("!" if cell.faults else "")
 
 
 def _marked(text: str, column: Column) -> str:
@@ -137,6 +138,9 @@ def _legend(grid: Grid, shown: dict[int, Column], short: bool = False) -> Iterat
     yield "A column also stands for later GPUs of its generation, up to the next column."
     if any(column.present for column in shown.values()):
         yield "[ ]: this machine's GPU."
+    if any(cell.barred for row in grid.rows for cell in row.cells):
+        no = "n" if short else "no"
+        yield f"{no}: has kernels, but this machine's driver or glibc cannot run it."
     if any(row.driver_fits is False for row in grid.rows):
         yield "^: needs a newer driver than this machine's."
     if any(row.build.evidence != "measured" for row in grid.rows):

@@ -1,7 +1,6 @@
 """`envfit matrix`."""
 
 import importlib
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -10,7 +9,6 @@ from envfit.api.grid import grid
 from envfit.cli import grid as formats
 from envfit.cli import options, output
 from envfit.errors import InputError
-from envfit.model.machine import Machine
 
 
 class _Group(click.Group):
@@ -62,7 +60,7 @@ def command(context: click.Context, /, format_: str | None, as_json: bool, **fla
     if flags["framework"] is None:
         known = ", ".join(matrix.frameworks)
         raise InputError("Name a framework with --framework.", hint=f"Choose from: {known}.")
-    result = grid(machine=_joined(options.take_machines(flags, matrix)), **flags, matrix=matrix)
+    result = grid(machine=options.take_machines(flags, matrix), **flags, matrix=matrix)
     if as_json:
         output.json(result.to_json())
     elif format_ == "markdown":
@@ -72,14 +70,3 @@ def command(context: click.Context, /, format_: str | None, as_json: bool, **fla
     else:
         formats.show(result)
     return 0
-
-
-def _joined(machines: tuple[Machine, ...]) -> Machine:
-    """Several machines mark all their columns, and have no one driver."""
-    first, *others = machines
-    if not others:
-        return first
-    if len({machine.platform for machine in machines}) > 1:
-        raise InputError("A grid is for one platform, and these machines have several.")
-    gpus = tuple(gpu for machine in machines for gpu in machine.gpus)
-    return replace(first, gpus=gpus, driver=None, cuda_ceiling=None)

@@ -1,6 +1,6 @@
 """A framework's builds against the GPU generations, each cell judged by the rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,9 @@ from envfit.model.request import Wanted
 from envfit.model.versions import Capability, Driver, minor
 from envfit.rules import Host, drivers, host_of, judge
 from envfit.rules.faults import spared
+from envfit.rules.platforms import has_glibc
 from envfit.solver.candidates import newest_first
+from envfit.solver.kinds import collapse
 
 
 class Column(NamedTuple):
@@ -28,6 +30,8 @@ class Cell(NamedTuple):
     support: Support
     # What is known to go wrong there although it has kernels, as sentences.
     faults: tuple[str, ...] = ()
+    # Whether it has kernels, and the driver or glibc of a machine with this GPU rules it out.
+    barred: bool = False
 
 
 class Row(NamedTuple):
@@ -69,14 +73,17 @@ class Grid:
             "driver_fits": row.driver_fits,
             "evidence": row.build.evidence,
             "support": {name: cell.support for name, cell in cells.items()},
+            "barred": [name for name, cell in cells.items() if cell.barred],
             "faults": {name: list(cell.faults) for name, cell in cells.items() if cell.faults},
         }
 
 
-def grid(wanted: Wanted, machine: Machine, matrix: Matrix, *, every_patch: bool = False) -> Grid:
+def grid(
+    wanted: Wanted, machines: Sequence[Machine], matrix: Matrix, *, every_patch: bool = False
+) -> Grid:
     """Unless `every_patch`, a patch release is left out if the next one's row says the same."""
-    host = host_of(machine, matrix)
-    columns = tuple(_columns(host, matrix))
+    machine, own = machines[0], [host_of(kind.machine, matrix) for kind in collapse(machines)]
+    columns = tuple(_columns({c for host in own for c in host.capabilities}, matrix))
     # Each column is a machine with that GPU alone, and the newest driver for it.
     hosts = [
         host_of(Machine(platform=machine.platform, gpus=(Gpu(name, (capability,)),)), matrix)
@@ -90,7 +97,7 @@ def grid(wanted: Wanted, machine: Machine, matrix: Matrix, *, every_patch: bool 
             continue
         if not wanted.versions.contains(build.version, prereleases=True):
             continue
-        row = _row(build, host, hosts, matrix)
+        row = _row(build, own, hosts, matrix)
         series, content = (minor(build.version), build.variant), (build.cuda, row.cells)
         if every_patch or later.get(series) != content:
             rows.append(row)
@@ -103,28 +110,45 @@ def _recency(build: Build) -> tuple[Version, tuple[int, ...]]:
     return build.version, build.cuda.release if build.cuda else ()
 
 
-def _columns(host: Host, matrix: Matrix) -> Iterator[Column]:
+def _columns(owned: set[Capability], matrix: Matrix) -> Iterator[Column]:
     """A Jetson takes builds of its own, so it has a column only on a Jetson."""
     known = matrix.architectures
-    for capability in sorted({*known, *host.capabilities}):
-        row, present = known.get(capability), capability in host.capabilities
+    for capability in sorted({*known, *owned}):
+        row, present = known.get(capability), capability in owned
         if present or (row and not row.jetson):
             yield Column(capability, row.name if row else "Unknown", present)
 
 
-def _row(build: Build, host: Host, hosts: list[Host], matrix: Matrix) -> Row:
-    cells = tuple(_cell(build, other, matrix) for other in hosts)
+def _row(build: Build, own: list[Host], hosts: list[Host], matrix: Matrix) -> Row:
+    barred = {c for host in own for c in _barred(build, host, matrix)}
+    cells = tuple(
+        Cell("none", barred=True)
+        if cell.support != "none" and barred & {*host.capabilities}
+        else cell
+        for host in hosts
+        for cell in [_cell(build, host, matrix)]
+    )
     if build.cuda is None:
         return Row(build, cells)
-    runs = not drivers.runs_toolkit(build.cuda, host, matrix, strict=False)
-    floor = drivers.driver_for(build.cuda, host, matrix)
-    return Row(build, cells, floor, None if host.assumed else runs)
+    told = [host for host in own if not host.assumed]
+    reasons = (drivers.runs_toolkit(build.cuda, host, matrix, strict=False) for host in told)
+    runs = not any(reason and reason.rule == "driver" for reason in reasons)
+    return Row(build, cells, drivers.driver_for(build.cuda, own[0], matrix), runs if told else None)
+
+
+def _barred(build: Build, host: Host, matrix: Matrix) -> Iterator[Capability]:
+    for card in host.cards:
+        reasons = () if host.assumed else judge(build, host.serving([card]), matrix).refusals
+        if has_glibc(build, host.machine) or any(r.rule in ("driver", "branch") for r in reasons):
+            yield from card.capabilities
 
 
 def _cell(build: Build, host: Host, matrix: Matrix) -> Cell:
     verdict = judge(build, host, matrix)
     support = verdict.services[0].whole.support
-    if support == "none":
-        return Cell(support)
+    # Kernels are no use under a toolkit that is older than the GPU's driver takes.
+    toolkit = build.cuda and drivers.runs_toolkit(build.cuda, host, matrix, strict=False)
+    if support == "none" or (toolkit and toolkit.rule == "kernels"):
+        return Cell("none")
     faults = verdict.with_effect("refuse", "jit", "avoid")
     return Cell(support, tuple(f.summary for f in faults if not spared(build.python, [f])))
