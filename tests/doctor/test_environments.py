@@ -232,3 +232,13 @@ def test_an_error_from_the_environment_is_weighed_with_it(env):
         "not-environment",
         "2.6.0",
     )
+
+
+def test_an_environment_that_left_its_lock_is_sent_back_to_it(matrix, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("envfit.api.doctor._this_host", lambda matrix: PASCAL)
+    (tmp_path / "envfit.lock").touch()
+    Folder(tmp_path / ".envfit", matrix).torch(targets="sm_80 sm_90")
+    first, *others = diagnose_here(prefix=".envfit").findings[0].fixes
+    assert first.command == "envfit install"
+    assert others and all(fix.command.endswith(" --no-lock") for fix in others)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
@@ -90,3 +91,12 @@ def test_ctrl_c_leaves_no_traceback(tmp_path):
         process.send_signal(signal.SIGINT)
         said = process.communicate(timeout=60)[1]
     assert (said.strip(), process.returncode) == (b"Interrupted.", 130)
+
+
+def test_ctrl_c_while_envfit_is_being_imported_leaves_no_traceback(tmp_path):
+    (tmp_path / "click.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\n")
+    (script,) = entry_points(group="console_scripts", name="envfit")
+    code = f"from {script.module} import {script.attr} as start; start()"
+    for command in ([sys.executable, "-m", "envfit"], [sys.executable, "-c", code]):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+        assert (done.stderr.strip(), done.returncode) == (b"Interrupted.", 130)

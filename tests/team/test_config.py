@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from team.lab import FROZEN, H100, LAPTOP, MAC, V100, machine
 
 from envfit.api import team
+from envfit.api.listed import machine_of
 from envfit.errors import InputError
 from envfit.lockfile.config import find_config
 from envfit.lockfile.inputs import Member
@@ -58,7 +59,7 @@ def test_a_machine_with_no_name_is_called_after_its_hardware(envfit):
 
 @pytest.mark.parametrize("one", [V100, LAPTOP, MAC, machine("x", "GT 710,9xA100,8.6", "none")])
 def test_a_listed_machine_is_the_one_that_was_added(one, matrix):
-    assert kind_of(team.machine_of(Member.of(one), matrix)) == kind_of(one)
+    assert kind_of(machine_of(Member.of(one), matrix)) == kind_of(one)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

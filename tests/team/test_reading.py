@@ -144,7 +144,6 @@ def test_check_is_offline_and_minds_only_the_inputs(frozen, envfit, monkeypatch)
     result = envfit("lock --check --with scipy --json")
     assert (result.code, result.json["status"]) == (1, "stale")
     assert result.json["changes"] == [
-        "dependencies: removed numpy",
         "dependencies: added scipy",
         "machines: removed h100",
     ]
@@ -196,7 +195,7 @@ def test_a_lock_that_is_cut_short_or_badly_merged_is_never_followed(tmp_path):
         path.write_text(one)
         with pytest.raises(InputError) as caught:
             read_lock(path)
-        assert "envfit lock --upgrade" in caught.value.hint
+        assert "take either side" in caught.value.hint and "--upgrade" not in caught.value.hint
 
 
 def test_a_wrong_value_gives_an_error_or_an_answer(tmp_path):

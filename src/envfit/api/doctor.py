@@ -5,12 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from envfit import diagnosis
+from envfit.api.offers import has_lock, runnable
 from envfit.errors import InputError
 from envfit.files import MB, TEXT_LIMIT
 from envfit.matrix import Matrix, load_matrix
-from envfit.model.diagnosis import Diagnosis
+from envfit.model.diagnosis import Diagnosis, Finding, Fix
 from envfit.model.machine import Machine
 from envfit.readers.report import read_report
+from envfit.workspace import DEFAULT_PREFIX, LOCK, root
 
 
 def diagnose(
@@ -34,20 +36,37 @@ def diagnose(
         if not text.strip():
             hint = "Give the whole error, with the output of nvidia-smi and 'pip list'."
             raise InputError("The report is empty.", hint=hint)
-        return diagnosis.diagnose(told.on(_this_host(matrix)) if here else told, matrix)
+        return _from_here(diagnosis.diagnose(told.on(_this_host(matrix)) if here else told, matrix))
 
     from envfit.environment import find_environment
     from envfit.examiner import examine
 
     # With an error in hand there is no need to import again what may hang or crash.
+    environment = find_environment(prefix)
     facts = examine(
-        find_environment(prefix),
+        environment,
         _this_host(matrix),
         matrix,
         progress=progress or (lambda line: None),
         imports=text is None,
     )
-    return diagnosis.diagnose(replace(facts, symptoms=facts.symptoms + told.symptoms), matrix)
+    found = diagnosis.diagnose(replace(facts, symptoms=facts.symptoms + told.symptoms), matrix)
+    locked = has_lock() and environment.prefix.resolve() == (root() / DEFAULT_PREFIX).resolve()
+    return _from_here(found, locked and bool(facts.examined and not facts.examined.untouched))
+
+
+def _from_here(found: Diagnosis, drifted: bool = False) -> Diagnosis:
+    """With commands that run in this folder. What `drifted` from a lock goes back to it first."""
+
+    def placed(finding: Finding) -> Finding:
+        fixes = [
+            fix._replace(command=fix.command and runnable(fix.command)) for fix in finding.fixes
+        ]
+        if drifted and any("envfit install" in (fix.command or "") for fix in fixes):
+            fixes.insert(0, Fix(f"Bring the environment back to {LOCK}.", "envfit install"))
+        return replace(finding, fixes=tuple(fixes))
+
+    return replace(found, findings=tuple(map(placed, found.findings)))
 
 
 def _this_host(matrix: Matrix) -> Machine:

@@ -17,7 +17,7 @@ from envfit.lockfile.lock import Lock, Stack
 from envfit.lockfile.text import read_lock
 from envfit.matrix import Matrix, load_matrix
 from envfit.model.machine import Json, Machine, wheel_platform
-from envfit.workspace import LOCK
+from envfit.workspace import LOCK, root
 
 FORMATS = tuple(exports.FORMATS)
 
@@ -48,7 +48,7 @@ def export(
     machines: Machine | Sequence[Machine] | None = None,
     *,
     companion: str = "",
-    folder: str | Path = ".",
+    folder: str | Path | None = None,
     mirrors: Iterable[str] = (),
     offline: bool = False,
     cache_dir: str | Path | None = None,
@@ -62,7 +62,7 @@ def export(
     """
     if format not in FORMATS:
         raise InputError(f"Unknown format {format!r}.", hint=did_you_mean(format, FORMATS))
-    matrix, path, mirrors = matrix or load_matrix(), Path(folder) / LOCK, list(mirrors)
+    matrix, path, mirrors = matrix or load_matrix(), Path(folder or root()) / LOCK, list(mirrors)
     lock, settings = read_lock(path), load_settings(mirrors, offline, cache_dir, matrix)
     names = [stacks] if isinstance(stacks, str) else list(stacks)
     several = format == "conda-lock"
@@ -129,6 +129,13 @@ def _by_default(lock: Lock, path: Path, several: bool, matrix: Matrix) -> list[S
     except EnvfitError:
         own = [s for s in lock.stacks if s.plan.platform == wheel_platform(host.platform)]
         own = own if len(own) == 1 else []
+    kin = [s for s in lock.stacks if s.plan.platform == wheel_platform(host.platform)]
+    # On a login node, the CPU stack that fits is seldom the one that is meant.
+    if own and not own[0].plan.uses_gpu and any(stack.plan.uses_gpu for stack in kin):
+        raise InputError(
+            f"This host has no GPU stack, and {LOCK} has one for its platform.",
+            hint=f"Choose with --stack: {', '.join(stack.name for stack in kin)}.",
+        )
     if several:
         firsts = {stack.plan.platform: stack for stack in [*reversed(lock.stacks), *own]}
         return [stack for stack in lock.stacks if stack is firsts[stack.plan.platform]]

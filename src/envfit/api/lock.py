@@ -1,30 +1,34 @@
 """`lock`: one file with a stack for each of a team's machines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from envfit import solver
-from envfit.api import team
+from envfit.api import listed, team
 from envfit.api.install import load_settings
 from envfit.api.locked import outdating, with_requirements
 from envfit.backends.backend import Progress, silent
+from envfit.backends.settings import Settings
 from envfit.errors import EnvfitError, InputError, did_you_mean
-from envfit.files import write_text
-from envfit.lockfile import config
-from envfit.lockfile.inputs import Inputs, Member, without
-from envfit.lockfile.lock import Lock
+from envfit.files import exclusive, write_all
+from envfit.lockfile import config, remarks
+from envfit.lockfile.inputs import Inputs, without
+from envfit.lockfile.lock import Lock, Stack
 from envfit.lockfile.pick import misfits, pick, team_terms
 from envfit.lockfile.text import dumps, read_lock
 from envfit.matrix import Matrix, load_matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.plan import Solution
+from envfit.model.request import Request
 from envfit.model.versions import canonical_name
 from envfit.project.find import has_project
 from envfit.solver.cohorts import Earlier
 from envfit.solver.kinds import collapse
-from envfit.workspace import LOCK
+from envfit.solver.modest import modestly
+from envfit.workspace import CONFIG, LOCK, root
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class Locking:
     solution: Solution = Solution()  # noqa: RUF009 - it is frozen
     # How the inputs, and then the pins, differ from those of the earlier lock.
     changes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    # The config, if the arguments were added to it.
+    config: Path | None = None
 
     @property
     def exit_code(self) -> int:
@@ -48,6 +55,8 @@ class Locking:
             "status": self.status,
             "stacks": [stack.to_json() for stack in self.lock.stacks] if self.lock else [],
             "changes": list(self.changes),
+            "warnings": list(self.warnings),
+            "config": self.config and str(self.config),
         }
 
 
@@ -59,7 +68,7 @@ def lock(
     name: str | None = None,
     upgrade: bool | str | Iterable[str] = False,
     check: bool = False,
-    folder: str | Path = ".",
+    folder: str | Path | None = None,
     mirrors: Iterable[str] = (),
     offline: bool = False,
     cache_dir: str | Path | None = None,
@@ -67,60 +76,138 @@ def lock(
     matrix: Matrix | None = None,
     **wanted: Any,
 ) -> Locking:
-    """Write `envfit.lock` for `envfit.toml`, whose keys the arguments of `solve` replace.
+    """Write `envfit.lock` for `envfit.toml`, to which `machines` and the arguments of `solve` add.
 
-    With no such file, the earlier lock's inputs stand in for it. `add` puts `machines` (default:
-    this host) on the list, where they would else replace it. `upgrade` moves every pin, or those
-    that it names. `check` only compares the inputs with the lock's.
+    With no such file, the earlier lock's inputs stand in for it. `add` adds this host, if no
+    `machines` are given. `upgrade` moves every pin, or those that it names. `check` only compares
+    the inputs with the lock's.
     """
-    matrix, folder = matrix or load_matrix(), Path(folder)
-    path, found = folder / LOCK, config.find_config(folder)
+    matrix, folder = matrix or load_matrix(), Path(folder or root())
+    path = folder / LOCK
     if check and (add or upgrade):
         raise InputError("--check changes nothing, so it goes with neither --add nor --upgrade.")
     if check and not path.exists():
         return Locking(path, "stale", changes=(f"{path} does not exist",))
-    earlier = _earlier(path, upgrade is True)
-    inputs = _what(found, earlier, folder, frameworks, wanted)
-    listed = found.inputs.machines if found else earlier.inputs.machines if earlier else ()
-    given = team.team_named(machines, name, matrix) if machines or add or not listed else []
-    if name is not None and not given:
-        raise InputError("--name names a machine that is being added.", hint="Add --add.")
-    listed = without(listed, (machine.name for machine in given)) if add or not given else ()
+    job = _Job(
+        folder,
+        team.with_flags(Inputs(), folder, frameworks, **wanted),
+        team.fleet_of(machines, matrix) if machines or add else (),
+        name,
+        upgrade if isinstance(upgrade, bool | str) else tuple(upgrade),
+        check,
+        partial(load_settings, tuple(mirrors), offline, cache_dir, matrix),
+        progress,
+        matrix,
+    )
+    # Resolving takes too long to keep others waiting, so it is done again if one came between.
+    while True:
+        before = _state(folder)
+        result, texts = _attempt(job)
+        if not texts:
+            return result
+        with exclusive(folder / CONFIG):
+            if _state(folder) == before:
+                write_all(texts)
+                return result
 
-    request = team.request_of(inputs, folder, matrix)
+
+class _Job(NamedTuple):
+    folder: Path
+    flags: Inputs
+    machines: Sequence[Machine]
+    name: str | None
+    upgrade: bool | str | tuple[str, ...]
+    check: bool
+    settings: Callable[[], Settings]
+    progress: Progress
+    matrix: Matrix
+
+
+def _state(folder: Path) -> list[tuple[int, int, int]]:
+    paths = (folder / name for name in (CONFIG, config.PYPROJECT, LOCK))
+    found = (path.stat() for path in paths if path.exists())
+    return [(one.st_ino, one.st_mtime_ns, one.st_size) for one in found]
+
+
+def _attempt(job: _Job) -> tuple[Locking, dict[Path, str]]:
+    """The result, and the files to write for it."""
+    folder, matrix, path = job.folder, job.matrix, job.folder / LOCK
+    found = config.find_config(folder)
+    # With no config, a damaged lock is all that there is of the team's list.
+    restated = bool(found or job.machines)
+    earlier = _earlier(path, job.upgrade is True and restated)
+    stated = found.inputs if found else earlier.inputs.as_config() if earlier else Inputs()
+    asked = _what(stated, earlier, job)
+    if job.name is not None and asked.machines and not job.machines:
+        raise InputError("--name names a machine that is being added.", hint="Add --add.")
+    newcomers = job.machines or ([] if asked.machines else team.fleet_of(None, matrix))
+    given, added = listed.joining(newcomers, job.name, asked.machines, folder, matrix)
+    staying = without(asked.machines, (machine.name for machine in given))
+    asked = asked.with_machines(added)
+
+    request = team.request_of(asked.canonical(), folder, matrix)
+    inputs = with_requirements(asked, request.project)
+    if job.check and earlier:
+        changes = tuple(outdating(earlier, inputs, request.project, matrix))
+        return _told(
+            Locking(path, "stale" if changes else "unchanged", earlier, changes=changes), matrix
+        ), {}
+
+    texts = {}
+    if found and (job.flags != Inputs() or given) and asked.canonical() != stated.canonical():
+        texts[found.path] = config.edited(found, asked)
+    changes = tuple(inputs.changes_since(earlier.inputs)) if earlier else ()
     # One whose GPU is unknown cannot be listed, and is left for the solver to refuse.
     known = all(gpu.capabilities for machine in given for gpu in machine.gpus)
-    added = team.members_of(given) if known or check else ()
-    inputs = with_requirements(replace(inputs, machines=listed + added), request.project)
-    changes = tuple(inputs.changes_since(earlier.inputs)) if earlier else ()
-    if check and earlier:
-        changes = tuple(outdating(earlier, inputs, request.project, matrix))
-    if check or (earlier and known and not changes and not upgrade):
-        result = Locking(path, "stale" if changes else "unchanged", earlier, changes=changes)
-    else:
-        fleet = sorted([*team.machines_of(listed, matrix), *given], key=lambda m: m.name)
-        moved = _upgraded(upgrade, earlier, matrix)
-        kept = None if upgrade is True else earlier
-        plans = Earlier(tuple(stack.plan for stack in kept.stacks), moved) if kept else None
-        solution = solver.solve(request, fleet, matrix, earlier=plans)
-        if not solution.fits:
-            return Locking(path, "refused", solution=solution)
+    if earlier and known and not changes and not job.upgrade:
+        return _told(
+            Locking(path, "unchanged", earlier, config=next(iter(texts), None)), matrix
+        ), texts
 
-        from envfit.backends.packages import open_packages
-        from envfit.lockfile.make import Maker
+    fleet = sorted([*listed.machines_of(staying, matrix), *given], key=lambda m: m.name)
+    solution, stacks = _stacks(job, request, fleet, earlier)
+    if not solution.fits:
+        return Locking(path, "refused", solution=solution), {}
+    listed.require_known(given)
+    new = Lock(inputs, stacks)
+    _check_fit(new, fleet, matrix)
+    result = Locking(path, "unchanged", new, solution, changes, config=next(iter(texts), None))
+    if not earlier or dumps(earlier) != dumps(new):
+        texts[path] = dumps(new)
+        moves = tuple(new.changes_since(earlier)) if earlier else ()
+        result = replace(result, status="written", changes=changes + moves)
+    return _told(result, matrix), texts
 
-        with open_packages(load_settings(mirrors, offline, cache_dir, matrix), progress) as tools:
-            # A framework or Python that moves alone brings the dependencies that it was run with.
-            packages = (n for n in moved if n != "python" and not matrix.find_framework(n))
-            maker = Maker(
-                tools, kept, moved, progress, matrix, newest=upgrade is True or any(packages)
-            )
-            stacks = maker.stacks(solution.plans, fleet)
-        result = _written(path, Lock(inputs, stacks), earlier, fleet, matrix)
-        result = replace(result, solution=solution, changes=changes + result.changes)
-    if add and found:
-        _remember(found, added)
-    return result
+
+def _told(result: Locking, matrix: Matrix) -> Locking:
+    assert result.lock
+    warnings = [*remarks.assumed_drivers(result.lock)]
+    warnings += remarks.differences(result.lock, matrix) if result.status == "written" else ()
+    return replace(result, warnings=tuple(warnings))
+
+
+def _stacks(
+    job: _Job, request: Request, fleet: Sequence[Machine], earlier: Lock | None
+) -> tuple[Solution, tuple[Stack, ...]]:
+    matrix, moved = job.matrix, _upgraded(job.upgrade, earlier, job.matrix)
+    kept = None if job.upgrade is True else earlier
+    plans = tuple(stack.plan for stack in kept.stacks) if kept else ()
+    solve = partial(
+        solver.solve, request, matrix=matrix, earlier=Earlier(plans, moved) if kept else None
+    )
+    solution = modestly(solve, fleet, plans, matrix)
+    if not solution.fits:
+        return solution, ()
+
+    from envfit.backends.packages import open_packages
+    from envfit.lockfile.make import Maker
+
+    with open_packages(job.settings(), job.progress) as tools:
+        # A framework or Python that moves alone brings the dependencies that it was run with.
+        packages = (n for n in moved if n != "python" and not matrix.find_framework(n))
+        newest = job.upgrade is True or any(packages)
+        maker = Maker(tools, kept, moved, job.progress, matrix, newest=newest)
+        return solution, maker.stacks(solution.plans, fleet)
 
 
 def _earlier(path: Path, replaceable: bool) -> Lock | None:
@@ -133,20 +220,16 @@ def _earlier(path: Path, replaceable: bool) -> Lock | None:
         return None
 
 
-def _what(
-    found: config.Config | None,
-    earlier: Lock | None,
-    folder: Path,
-    frameworks: str | Iterable[str],
-    wanted: Json,
-) -> Inputs:
-    flags = team.with_flags(Inputs(), folder, frameworks, **wanted)
-    afresh = flags.frameworks or flags.project is not None or not earlier
-    base = found.inputs if found else earlier.inputs if earlier and not afresh else Inputs()
-    inputs = replace(base, **{key: value for key, value in vars(flags).items() if value})
-    if not inputs.frameworks and inputs.project is None and has_project(folder):
+def _what(stated: Inputs, earlier: Lock | None, job: _Job) -> Inputs:
+    """What a config leaves open stays as it was locked; then the flags are added."""
+    if earlier and not stated.frameworks and stated.project is None:
+        stated = replace(stated, project=earlier.inputs.project)
+    if earlier and not stated.machines and not job.machines:
+        stated = replace(stated, machines=earlier.inputs.machines)
+    inputs = team.joined(stated, job.flags, job.matrix)
+    if not inputs.frameworks and inputs.project is None and has_project(job.folder):
         inputs = replace(inputs, project=".")
-    return inputs.canonical()
+    return inputs
 
 
 def _upgraded(
@@ -168,18 +251,6 @@ def _upgraded(
     return frozenset(moved)
 
 
-def _written(
-    path: Path, new: Lock, earlier: Lock | None, fleet: Sequence[Machine], matrix: Matrix
-) -> Locking:
-    _check_fit(new, fleet, matrix)
-    if earlier and dumps(earlier) == dumps(new):
-        return Locking(path, "unchanged", new)
-    write_text(path, dumps(new))
-    return Locking(
-        path, "written", new, changes=tuple(new.changes_since(earlier)) if earlier else ()
-    )
-
-
 def _check_fit(new: Lock, fleet: Sequence[Machine], matrix: Matrix) -> None:
     """What was resolved may not be what was planned, as when a user's pin moves cuDNN."""
     stacks = {name: stack for stack in new.stacks for name in stack.plan.machines}
@@ -194,10 +265,3 @@ def _check_fit(new: Lock, fleet: Sequence[Machine], matrix: Matrix) -> None:
                 hint="Loosen the requirement that holds that package there.",
                 cause=why.cause,
             )
-
-
-def _remember(found: config.Config, added: tuple[Member, ...]) -> None:
-    names = (name for member in added for name in member.names)
-    inputs = replace(found.inputs, machines=without(found.inputs.machines, names) + added)
-    if any(inputs.changes_since(found.inputs)):
-        config.edit(found, add=added)

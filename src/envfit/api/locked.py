@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from envfit import solver
 from envfit.api import team
-from envfit.api.machines import machines as find_machines
+from envfit.api.listed import machine_of
 from envfit.backends.settings import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.generator.render import one_line
@@ -59,8 +59,7 @@ def from_lock(
         allow_jit=allow_jit or shared.allow_jit,
         hide_gpus=tuple(sorted(set(hide_gpus))),
     )
-    fleet = [machines] if isinstance(machines, Machine) else machines
-    fleet = fleet or find_machines(matrix=matrix)
+    fleet = team.fleet_of(machines, matrix)
     picks = []
     for machine in fleet if len(fleet) == 1 else (kind.machine for kind in collapse(fleet)):
         found = pick(lock, machine, terms, matrix, _twins(lock.inputs, machine, matrix))
@@ -91,7 +90,7 @@ def _twins(inputs: Inputs, machine: Machine, matrix: Matrix) -> set[str]:
     for member in inputs.machines:
         # Other matrices may not know a GPU by the name that was typed.
         with suppress(InputError):
-            if hardware(team.machine_of(member, matrix)) == hardware(machine):
+            if hardware(machine_of(member, matrix)) == hardware(machine):
                 names.update(member.names)
     return names
 

@@ -1,5 +1,6 @@
 """The machines that a command is about: this host, a typed description, or files."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -16,6 +17,7 @@ from envfit.model.versions import Driver, version
 
 T = TypeVar("T")
 FILE_LIMIT = 200 * text_files.MB
+TEAM_FILES = (".toml", ".lock")
 _OTHER_MAKER = r"(?i)\b(amd|radeon|instinct|intel|arc|apple)\b|^rx ?\d|^mi\d"
 
 
@@ -34,6 +36,7 @@ def machines(
 ) -> tuple[Machine, ...]:
     """The machines in `files`, else one with `gpus`, else this host. Their names are distinct.
 
+    Among `files` may be `envfit.toml`, or the name of one of its machines.
     `driver`, `platform` and `glibc` replace what was read or detected.
     """
     matrix = matrix or load_matrix()
@@ -59,7 +62,7 @@ def machines(
                 hint="Name it too, as in: --gpu 'RTX 3090'",
             )
     if (driver, platform, glibc) != (None, None, None):
-        found = [_overridden(machine, driver, system, glibc) for machine in found]
+        found = [overridden(machine, driver, system, glibc) for machine in found]
     return _named_apart(found)
 
 
@@ -82,7 +85,12 @@ def _read(path: str, matrix: Matrix) -> list[Machine]:
     from envfit.readers.machines import read_machines
 
     place, name = ("Standard input", "stdin") if path == "-" else (path, one_line(Path(path).stem))
-    found = read_machines(text_files.read_text(path, FILE_LIMIT), place, name, matrix)
+    if path != "-" and (path.lower().endswith(TEAM_FILES) or not os.path.lexists(path)):
+        from envfit.api.listed import named_by
+
+        if listed := named_by(path, matrix):
+            return listed
+    found = read_machines(text_files.read_text(path, FILE_LIMIT, log=True), place, name, matrix)
     # A pipe can't be read again, and a fleet's file names more than one of its machines.
     if len(found) == 1 and Path(path).is_file():
         return [replace(found[0], arguments=("--machine", path))]
@@ -125,7 +133,7 @@ def _usual_platform(nvidia: bool, others: list[str], driver: str | None) -> Plat
     return own
 
 
-def _overridden(
+def overridden(
     machine: Machine, driver: str | None, platform: Platform | None, glibc: str | None
 ) -> Machine:
     if platform and platform != machine.platform:

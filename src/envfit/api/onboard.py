@@ -8,15 +8,16 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from envfit import files
+from envfit import files, generated
 from envfit.backends.settings import redact
 from envfit.errors import InputError
 from envfit.generator.render import render
 from envfit.lockfile.text import read_lock
 from envfit.model.machine import Json
-from envfit.workspace import DEFAULT_PREFIX, LOCK
+from envfit.workspace import DEFAULT_PREFIX, LOCK, root
 
 SCRIPTS = ("setup.sh", "setup.ps1")
+_LINE_ENDS = "/setup.sh text eol=lf"
 
 
 @dataclass(frozen=True)
@@ -25,25 +26,28 @@ class Onboarding:
     # What the scripts give to pip or uv in order to get envfit.
     source: str
     warnings: tuple[str, ...] = ()
+    # Files of the user's that gained a line.
+    extended: tuple[Path, ...] = ()
 
     def to_json(self) -> Json:
         return {
             "schema": 1,
             "files": list(map(str, self.paths)),
+            "extended": list(map(str, self.extended)),
             "source": self.source,
             "warnings": list(self.warnings),
         }
 
 
 def onboard(
-    folder: str | Path = ".",
+    folder: str | Path | None = None,
     *,
     prefix: str | Path = DEFAULT_PREFIX,
     source: str | None = None,
     force: bool = False,
 ) -> Onboarding:
     """Write the scripts beside the lock. `source` defaults to where this envfit came from."""
-    folder = Path(folder)
+    folder = Path(folder or root())
     read_lock(folder / LOCK)
     source = own_source() if source is None else source.strip()
     for flag, text in (("--source", source), ("--prefix", str(prefix))):
@@ -70,12 +74,24 @@ def onboard(
             "from elsewhere, name that place with --source."
         )
     paths = tuple(folder / name for name in SCRIPTS)
+    texts = {}
     for path in paths:
         text = render(f"{path.name}.j2", source=source, prefix=str(prefix))
         # Without this mark, Windows PowerShell reads a script in the local code page.
         mark = "\ufeff" if path.suffix == ".ps1" and not text.isascii() else ""
-        files.write_generated(path, mark + text, force=force, executable=path.suffix == ".sh")
-    return Onboarding(paths, source, tuple(warnings))
+        texts[path] = mark + text
+    texts = generated.replacements(texts, force=force) | _attributes(folder / ".gitattributes")
+    files.write_all(texts, executable=paths[0])
+    return Onboarding(paths, source, tuple(warnings), tuple(texts)[len(paths) :])
+
+
+def _attributes(path: Path) -> dict[Path, str]:
+    """The user's file with one more line, so that git on Windows leaves setup.sh as it is."""
+    text = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
+    if _LINE_ENDS in text:
+        return {}
+    ending = "\r\n" if "\r\n" in text else "\n"
+    return {path: text + (ending if text[-1:].strip() else "") + _LINE_ENDS + ending}
 
 
 def _from_index() -> str:

@@ -1,7 +1,6 @@
 """`init` and `machines`: what a team needs, and on which machines."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -9,18 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from envfit import solver
+from envfit.api import listed
 from envfit.api.machines import machines as find_machines
 from envfit.api.request import request
-from envfit.errors import InputError, did_you_mean
+from envfit.errors import InputError
+from envfit.files import exclusive, write_text
 from envfit.lockfile import config
-from envfit.lockfile.inputs import SWITCHES, Inputs, Member, machine_name, merged, without
+from envfit.lockfile.inputs import SWITCHES, Inputs, without
 from envfit.matrix import Matrix, load_matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.request import Request
-from envfit.model.versions import version
+from envfit.model.versions import package_of
 from envfit.project.find import has_project
 from envfit.readers.specs import read_day
-from envfit.workspace import CONFIG, LOCK
+from envfit.solver.projects.demands import family
+from envfit.workspace import CONFIG, LOCK, root
 
 Machines = Machine | Sequence[Machine] | None
 
@@ -57,72 +59,79 @@ def init(
     *,
     name: str | None = None,
     force: bool = False,
-    folder: str | Path = ".",
+    folder: str | Path | None = None,
     matrix: Matrix | None = None,
     **wanted: Any,
 ) -> Team:
     """Write `envfit.toml` for `machines` (default: this host). `wanted` is as for `solve`.
 
-    The folder's own dependency files, if it has any, are the project.
+    The folder's own dependency files, if it has any, are the project. A lock that has no
+    config is the starting point, unless `force`.
     """
-    matrix, folder = matrix or load_matrix(), Path(folder)
-    if not force and (found := config.find_config(folder)):
-        hint = "Edit it, use 'envfit machines add', or start again with --force."
-        raise InputError(f"{found.path} describes this team already.", hint=hint)
-    inputs = with_flags(Inputs(), folder, frameworks, **wanted)
-    if inputs.project is None and has_project(folder):
-        inputs = replace(inputs, project=".")
-    fleet = team_named(machines, name, matrix)
-    # What is wrong with the request is told now, and not by the first 'envfit lock'.
-    solver.solve(request_of(inputs, folder, matrix), fleet[:1], matrix)
-    inputs = replace(inputs, machines=members_of(fleet))
-    return Team(*config.create(folder, inputs))
+    matrix, folder = matrix or load_matrix(), Path(folder or root())
+    flags, given = with_flags(Inputs(), folder, frameworks, **wanted), fleet_of(machines, matrix)
+    with exclusive(folder / CONFIG):
+        found = None if force else listed.team_inputs(folder)
+        if found and found.path.name != LOCK:
+            hint = "Edit it, use 'envfit machines add', or start again with --force."
+            raise InputError(f"{found.path} describes this team already.", hint=hint)
+        inputs = joined(found.inputs if found else Inputs(), flags, matrix)
+        if inputs.project is None and not found and has_project(folder):
+            inputs = replace(inputs, project=".")
+        fleet, added = listed.joining(given, name, inputs.machines, folder, matrix)
+        # What is wrong with the request is told now, and not by the first 'envfit lock'.
+        solver.solve(request_of(inputs, folder, matrix), fleet[:1], matrix)
+        if machines or not found:
+            listed.require_known(fleet)
+            inputs = inputs.with_machines(added)
+        write_text(folder / CONFIG, config.created(inputs))
+    return Team(folder / CONFIG, inputs)
 
 
-def list_machines(folder: str | Path = ".") -> Team:
+def list_machines(folder: str | Path | None = None) -> Team:
     """Those of `envfit.toml`, or else those that `envfit.lock` was made for."""
-    folder = Path(folder)
-    if found := config.find_config(folder):
+    folder = Path(folder or root())
+    if found := listed.team_inputs(folder):
         return Team(*found)
-    if not (folder / LOCK).exists():
-        raise InputError(f"There is no {folder / CONFIG}.", hint="Write it with: envfit init")
-    from envfit.lockfile.text import read_lock
-
-    return Team(folder / LOCK, read_lock(folder / LOCK).inputs.as_config())
+    raise InputError(f"There is no {folder / CONFIG}.", hint="Write it with: envfit init")
 
 
 def add_machines(
     machines: Machines = None,
     *,
     name: str | None = None,
-    folder: str | Path = ".",
+    folder: str | Path | None = None,
     matrix: Matrix | None = None,
 ) -> Team:
-    """Add `machines` (default: this host) to the list. Each replaces any of the same name."""
-    added = members_of(team_named(machines, name, matrix or load_matrix()))
-    folder = Path(folder)
-    known = config.find_config(folder) or (folder / LOCK).exists()
-    team = list_machines(folder) if known else Team(folder / CONFIG, Inputs())
-    return _changed(team, [name for member in added for name in member.names], added)
+    """Add `machines` (default: this host) to the list. One that is on it already is updated."""
+    matrix, folder = matrix or load_matrix(), Path(folder or root())
+    given = fleet_of(machines, matrix)
+    with exclusive(folder / CONFIG):
+        team = Team(*listed.team_inputs(folder) or (folder / CONFIG, Inputs()))
+        fleet, added = listed.joining(given, name, team.inputs.machines, folder, matrix)
+        listed.require_known(fleet)
+        return _changed(team, team.inputs.with_machines(added))
 
 
-def remove_machines(names: str | Iterable[str], folder: str | Path = ".") -> Team:
-    names, team = [names] if isinstance(names, str) else list(names), list_machines(folder)
-    known = set(team.inputs.names)
-    if unknown := [name for name in names if name not in known]:
-        hint = did_you_mean(unknown[0], known) if 0 < len(known) <= 50 else ""
-        raise InputError(f"{team.path} lists no machine named {unknown[0]!r}.", hint=hint)
-    return _changed(team, names, ())
+def remove_machines(names: str | Iterable[str], folder: str | Path | None = None) -> Team:
+    names, folder = [names] if isinstance(names, str) else list(names), Path(folder or root())
+    with exclusive(folder / CONFIG):
+        team = list_machines(folder)
+        known = set(team.inputs.names)
+        if unknown := [name for name in names if name not in known]:
+            hint = listed.suggestion(unknown[0], team.inputs)
+            raise InputError(f"{team.path} lists no machine named {unknown[0]!r}.", hint=hint)
+        return _changed(team, replace(team.inputs, machines=without(team.inputs.machines, names)))
 
 
-def _changed(team: Team, gone: Sequence[str], added: tuple[Member, ...]) -> Team:
-    inputs = replace(team.inputs, machines=without(team.inputs.machines, gone) + added)
-    changes = tuple(inputs.changes_since(team.inputs))
-    if team.path.name == LOCK or not team.path.exists():
-        return Team(*config.create(team.path.parent, inputs), changes)
-    if changes:
-        config.edit(config.Config(team.path, team.inputs), gone, added)
-    return Team(team.path, inputs, changes)
+def _changed(team: Team, inputs: Inputs) -> Team:
+    path, changes = team.path, tuple(inputs.changes_since(team.inputs))
+    if path.name == LOCK or not path.exists():
+        path = path.with_name(CONFIG)
+        write_text(path, config.created(inputs))
+    elif inputs.canonical() != team.inputs.canonical():
+        write_text(path, config.edited(config.Config(path, team.inputs), inputs))
+    return Team(path, inputs, changes)
 
 
 def with_flags(
@@ -150,6 +159,13 @@ def with_flags(
         "as_of": None if as_of is None else read_day(str(as_of)),
         **switches,
     }
+    from envfit.backends.settings import redact
+
+    if any(redact(text) != text for text in (*given["frameworks"], *given["dependencies"])):
+        raise InputError(
+            "A package's address holds credentials, which envfit never stores.",
+            hint="Keep them in ~/.netrc, and give the address without them.",
+        )
     return replace(inputs, **{key: value for key, value in given.items() if value})
 
 
@@ -165,73 +181,25 @@ def request_of(inputs: Inputs, folder: Path, matrix: Matrix) -> Request:
     )
 
 
-def team_named(machines: Machines, name: str | None, matrix: Matrix) -> list[Machine]:
-    """The machines as a team lists them: under a name that means something, with every GPU."""
-    fleet = [machines] if isinstance(machines, Machine) else machines
-    fleet = fleet or find_machines(matrix=matrix)
-    if name is not None and len(fleet) > 1:
-        raise InputError(f"--name names one machine, and these are {len(fleet)}.")
-    named = []
-    for machine in fleet:
-        own = name if name is not None else machine.name
-        if name is None and own == "host":
-            own = (machine.probe != "flags" and machine.hostname) or _by_hardware(machine)
-        try:
-            own = machine_name(own.strip())
-        except ValueError as error:
-            raise InputError(f"A machine's name will not do: {str(error)[:300]}.") from error
-        gpus = machine.gpus
-        if not all(gpu.visible for gpu in gpus):
-            gpus = tuple(replace(gpu, visible=True) for gpu in gpus)
-        named.append(replace(machine, name=own, gpus=gpus))
-    if len({machine.name for machine in named}) < len(named):
-        raise InputError("Two of these machines have the same name.")
-    return named
+def fleet_of(machines: Machines, matrix: Matrix) -> Sequence[Machine]:
+    """By default, this host."""
+    return [machines] if isinstance(machines, Machine) else machines or find_machines(matrix=matrix)
 
 
-def _by_hardware(machine: Machine) -> str:
-    """`geforce-rtx-4090-550`, `osx-arm64-cpu`."""
-    words = [] if machine.gpus and machine.platform == "linux-64" else [str(machine.platform)]
-    words += dict.fromkeys(gpu.name for gpu in machine.gpus) or ["cpu"]
-    words += [str(machine.driver.numbers[0])] if machine.driver else []
-    return re.sub(r"[^a-z0-9.]+", "-", "-".join(words).lower())[:100].strip("-")
+def joined(inputs: Inputs, flags: Inputs, matrix: Matrix) -> Inputs:
+    """`inputs` with what `flags` set. A list grows; only a line on the same subject gives way."""
 
+    def subject(line: str) -> str:
+        name = package_of(line)
+        about = matrix.find_framework(name)
+        return family(about.framework, matrix) if about else name or line
 
-def members_of(machines: Iterable[Machine]) -> tuple[Member, ...]:
-    members = []
-    for machine in machines:
-        if unknown := [gpu.name for gpu in machine.gpus if not gpu.capabilities]:
-            raise InputError(
-                f"{machine.name} cannot be listed: its {unknown[0]} is of unknown capability.",
-                detail="\n".join(machine.notes),
-                hint="Describe it: --gpu 'NAME=8.6' --driver VERSION --name NAME",
-            )
-        members.append(Member.of(machine))
-    return merged(members)
-
-
-def machine_of(member: Member, matrix: Matrix) -> Machine:
-    """The first of a member's machines."""
-    try:
-        (machine,) = find_machines(
-            gpus=member.gpus or ["none"],
-            driver=member.driver or None,
-            platform=member.platform,
-            matrix=matrix,
-        )
-    except InputError as error:
-        error.message = f"The machine {member.names[0]}: {error.message}"
-        raise
-    return replace(
-        machine,
-        name=member.names[0],
-        cuda_ceiling=version(member.cuda_ceiling) if member.cuda_ceiling else None,
-        glibc=version(member.glibc) if member.glibc else None,
-        probe="file" if member.detected else "flags",
-        arguments=None,
-    )
-
-
-def machines_of(members: Iterable[Member], matrix: Matrix) -> list[Machine]:
-    firsts = ((member, machine_of(member, matrix)) for member in members)
-    return [replace(machine, name=name) for member, machine in firsts for name in member.names]
+    values = {key: value for key, value in vars(flags).items() if value and key != "machines"}
+    for key in (key for key, value in values.items() if isinstance(value, tuple)):
+        restated = set(map(subject, values[key]))
+        kept = (x for x in getattr(inputs, key) if x in values[key] or subject(x) not in restated)
+        values[key] = tuple(dict.fromkeys([*kept, *values[key]]))
+    # These two contradict each other, so the flag wins.
+    rivals = {"cpu": "require_gpu", "require_gpu": "cpu"}
+    unset: Json = {rivals[key]: False for key in rivals if key in values}
+    return replace(inputs, **unset | values)

@@ -50,7 +50,7 @@ def command(
     if file == "-" and sys.stdin.isatty():
         end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         output.line(f"Paste the report, then press {end}.", err=True)
-    text = None if file is None else files.read_text(file)
+    text = None if file is None else files.read_text(file, log=True)
     progress = partial(output.line, err=True)
     found = diagnose(text, prefix=prefix, here=here, progress=progress, matrix=matrix)
     if as_json:

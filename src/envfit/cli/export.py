@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from envfit import files
+from envfit import files, generated
 from envfit.api.export import FORMATS, export
 from envfit.cli import network, options, output
 from envfit.cli.machines import described
@@ -58,8 +58,7 @@ def command(format_: str, path: str | None, force: bool, as_json: bool, **flags:
 
     texts = {target: result.text, beside: result.requirements}
     written = {file: text for file, text in texts.items() if file and text}
-    for file, text in written.items():
-        files.write_generated(file, text, force=force)
+    files.write_all(generated.replacements(written, force=force))
     if as_json:
         output.json(result.to_json())
         return

@@ -31,7 +31,7 @@ _CHANGES_SHOWN = 40
 @options.what
 @options.where
 @switches
-@click.option("--add", is_flag=True, help="Add this host, or the machines named, to the list.")
+@click.option("--add", is_flag=True, help="Add this host to the list.")
 @name_option
 @click.option(
     "--upgrade",
@@ -48,10 +48,10 @@ _CHANGES_SHOWN = 40
 def command(upgrade: tuple[str, ...], as_json: bool, **flags: Any) -> int:
     """Pin a stack for each of a team's machines in envfit.lock.
 
-    Flags take the place of the keys of envfit.toml. Pins that still fit are kept.
+    What the flags name is added to envfit.toml. Pins that still fit are kept.
     """
     matrix = options.take_matrix(flags)
-    machines = described(flags, matrix)
+    machines = described(flags, matrix, flags["name"])
     moved = True if _EVERYTHING in upgrade else upgrade or False
     with network.progress() as progress:
         result = lock(machines=machines, upgrade=moved, progress=progress, matrix=matrix, **flags)
@@ -67,13 +67,7 @@ def command(upgrade: tuple[str, ...], as_json: bool, **flags: Any) -> int:
 def _refused(result: Locking) -> None:
     solution = result.solution
     unfit = [name for rejection in solution.rejections for name in rejection.machines]
-    # Beside a lock, 'envfit install' follows flags only when told to.
-    extra = ("--no-lock",) if result.path.exists() else ()
-    alternatives = tuple(
-        one._replace(arguments=one.arguments and (*one.arguments, *extra))
-        for one in solution.alternatives
-        if one.plan.machines[0] in unfit
-    )
+    alternatives = tuple(one for one in solution.alternatives if one.plan.machines[0] in unfit)
     report.refusal(replace(solution, alternatives=alternatives))
     output.line()
     output.paragraph(f"Nothing was written, as nothing fits {named(unfit)}.", bold=True)
@@ -94,6 +88,10 @@ def _show(result: Locking) -> None:
         for reason in dict.fromkeys(_news(result.solution.plans)):
             output.paragraph(reason, "  - ")
         report.warnings(result.solution)
+    for warning in result.warnings:
+        output.warn(warning)
+    if result.config:
+        output.line(f"Updated {result.config}.")
     if result.changes:
         output.line("Changes:", bold=True)
         for change in result.changes[:_CHANGES_SHOWN]:

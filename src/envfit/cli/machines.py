@@ -4,13 +4,15 @@ from typing import Any
 
 import click
 
+from envfit.api.listed import listed_machine, team_inputs
+from envfit.api.machines import overridden
 from envfit.api.team import Team, add_machines, list_machines, remove_machines
-from envfit.cli import options, output
+from envfit.cli import options, output, report
 from envfit.cli.options import F, Flags
 from envfit.matrix import Matrix
 from envfit.model.machine import Machine
 from envfit.solver.kinds import named
-from envfit.workspace import LOCK
+from envfit.workspace import LOCK, root
 
 name_option = click.option(
     "--name", metavar="NAME", help="What to call the machine. Default: its host or file name."
@@ -26,12 +28,24 @@ def switches(command: F) -> F:
     return command
 
 
-def described(flags: Flags, matrix: Matrix) -> tuple[Machine, ...] | None:
-    """Remove the `where` flags, and give the machines that they name; None if there are none."""
-    if any(flags[name] for name in _WHERE):
-        return options.take_machines(flags, matrix)
-    for name in _WHERE:
-        del flags[name]
+def described(flags: Flags, matrix: Matrix, name: str | None = None) -> tuple[Machine, ...] | None:
+    """Remove the `where` flags, and give the machines that they name; None if there are none.
+
+    Those that name no GPU are about the listed machine of this `name`, if there is one.
+    """
+    parts = {key: flags[key] for key in ("driver", "platform", "glibc")}
+    if name and any(parts.values()) and not (flags["gpus"] or flags["machine_files"]):
+        found = team_inputs(root())
+        if found and name in found.inputs.names:
+            for key in _WHERE:
+                del flags[key]
+            return (overridden(listed_machine(name, found.inputs, matrix), **parts),)
+    if any(flags[key] for key in _WHERE):
+        machines = options.take_machines(flags, matrix)
+        report.unread_keys(machines)
+        return machines
+    for key in _WHERE:
+        del flags[key]
     return None
 
 
@@ -71,6 +85,7 @@ def command(context: click.Context, as_json: bool) -> None:
     epilog=options.examples(
         "envfit machines add",
         "envfit machines add --name v100 --gpu 4xV100 --driver 535.161.08",
+        "envfit machines add --name v100 --driver 580.65.06  # only the driver changes",
         "envfit machines add --name macs --gpu none --platform osx-arm64",
         "srun -N 8 envfit detect --json | envfit machines add --machine -",
     ),
@@ -82,7 +97,7 @@ def command(context: click.Context, as_json: bool) -> None:
 def add(name: str | None, as_json: bool, **flags: Any) -> None:
     """Add this host, or the machines named. A name that is listed already is updated."""
     matrix = options.take_matrix(flags)
-    show(add_machines(described(flags, matrix), name=name, matrix=matrix), as_json)
+    show(add_machines(described(flags, matrix, name), name=name, matrix=matrix), as_json)
 
 
 @command.command("list", epilog=options.examples("envfit machines list --json"))

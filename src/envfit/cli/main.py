@@ -66,6 +66,7 @@ def envfit(context: click.Context) -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and give its exit code."""
+    output.warned.clear()
     try:
         return envfit.main(list(arguments), "envfit", standalone_mode=False) or 0
     except click.Abort:

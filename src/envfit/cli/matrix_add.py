@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from envfit.api.matrix_add import Addition, add_release
+from envfit.api.matrix_add import AddedBuild, Addition, add_release
 from envfit.cli import options, output
 from envfit.cli.inspect import bars
 from envfit.model.machine import PLATFORMS
@@ -38,11 +38,18 @@ def command(as_json: bool, **flags: Any) -> int:
     """
     with bars() as progress:
         result = add_release(**flags, progress=progress)
+    for added in result.builds:
+        if added.written and (keys := ", ".join(added.build.unverified)):
+            output.warn(f"The wheel of {_name(added)} does not confirm its row's {keys}.")
     if as_json:
         output.json(result.to_json())
     else:
         _show(result)
     return 0
+
+
+def _name(added: AddedBuild) -> str:
+    return f"{added.build.variant} for {added.build.platform}"
 
 
 def _show(result: Addition) -> None:
@@ -56,12 +63,8 @@ def _show(result: Addition) -> None:
         for added in result.builds
     )
     for added in result.builds:
-        name = f"{added.build.variant} for {added.build.platform}"
         for difference in added.differences:
-            output.paragraph(f"{name}, {difference}.", "corrected: ")
-        if added.written and added.build.unverified:
-            keys = ", ".join(added.build.unverified)
-            output.warn(f"The wheel of {name} does not confirm its row's {keys}.")
+            output.paragraph(f"{_name(added)}, {difference}.", "corrected: ")
     for note in result.notes:
         output.line(note)
     output.line(f"Next: {result.command}")

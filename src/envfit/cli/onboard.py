@@ -32,8 +32,9 @@ def command(prefix: str, source: str | None, force: bool, as_json: bool) -> None
     if as_json:
         output.json(result.to_json())
         return
-    output.line(f"Wrote {' and '.join(map(str, result.paths))}. Commit them.", bold=True)
-    output.line("On a new machine, run one of:")
+    *names, last = map(str, (*result.paths, *result.extended))
+    output.line(f"Wrote {', '.join(names)} and {last}. Commit them.", bold=True)
+    output.line("On a new machine, run one of these in their folder:")
     output.line("  sh setup.sh", fg="cyan")
     output.line("  powershell -ExecutionPolicy Bypass -File setup.ps1", fg="cyan")
     for warning in result.warnings:

@@ -17,6 +17,8 @@ _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # The space between a flag and its value, where a line break would spoil copying.
 _BEFORE_VALUE = re.compile(r"(?<!\S)(--[a-z-]+) (?=[A-Z\d]|\S+=)")
 _WIDEST = 100
+# The warnings that this command has shown, which its JSON repeats.
+warned: list[str] = []
 
 
 def safe(text: str) -> str:
@@ -62,6 +64,7 @@ def table(rows: Iterable[Sequence[str]], *, err: bool = False) -> None:
 
 
 def warn(text: str) -> None:
+    warned.append(text)
     paragraph(text, "warning: ", err=True, fg="yellow")
 
 
@@ -82,7 +85,9 @@ def document(text: str) -> None:
     click.echo(text.encode(), nl=False)
 
 
-def json(value: object) -> None:
+def json(value: dict[str, Any]) -> None:
     import json
 
+    if warned:
+        value = value | {"warnings": list(dict.fromkeys([*value.get("warnings", ()), *warned]))}
     click.echo(json.dumps(value, indent=2))

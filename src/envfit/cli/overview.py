@@ -1,11 +1,13 @@
 """Bare `envfit`: this machine, and what fits on it."""
 
 from envfit.api.machines import detect
+from envfit.api.offers import has_lock
 from envfit.api.solve import solve
 from envfit.cli import output
 from envfit.cli.detect import show as show_machine
 from envfit.matrix import load_matrix
 from envfit.matrix.tables.frameworks import ERA
+from envfit.workspace import CONFIG, LOCK, root
 
 
 def show() -> None:
@@ -27,7 +29,15 @@ def show() -> None:
     output.table(
         [
             ("envfit solve --framework NAME", "the plan, and why"),
-            ("envfit install --framework NAME", "build it and prove it"),
+            _to_build(),
             ("envfit --help", "the other commands"),
         ]
     )
+
+
+def _to_build() -> tuple[str, str]:
+    if has_lock():
+        return "envfit install", f"build what {LOCK} has for this machine"
+    if (root() / CONFIG).exists():
+        return "envfit lock", f"pin what {CONFIG} asks for"
+    return "envfit install --framework NAME", "build it and prove it"

@@ -3,9 +3,12 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+from envfit.api.offers import runnable
 from envfit.cli import output
+from envfit.model.machine import Machine
 from envfit.model.plan import Alternative, GpuFit, Plan, Rejection, Solution
 from envfit.model.versions import minor
+from envfit.readers.machine_json import UNKNOWN_KEYS
 from envfit.solver.kinds import named
 
 _SUPPORT = {
@@ -30,6 +33,12 @@ def solution(found: Solution, *, err: bool = False) -> None:
         for rejection in found.passed_over:
             output.paragraph(rejection.message, "  - ", err=err)
     warnings(found)
+
+
+def unread_keys(machines: Sequence[Machine]) -> None:
+    notes = (note for machine in machines for note in machine.notes)
+    for note in dict.fromkeys(note for note in notes if note.startswith(UNKNOWN_KEYS)):
+        output.warn(note)
 
 
 def warnings(found: Solution) -> None:
@@ -127,4 +136,4 @@ def _alternatives(heading: str, alternatives: Sequence[Alternative], err: bool) 
     for one in alternatives:
         output.paragraph(one.summary, f"  {one.kind:{width}}  ", err=err)
         if command := one.command("install"):
-            output.line(f"  {'':{width}}  {command}", err=err, fg="cyan")
+            output.line(f"  {'':{width}}  {runnable(command)}", err=err, fg="cyan")

@@ -1,15 +1,18 @@
 """`envfit solve`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from envfit import files
+from envfit import files, generated
+from envfit.api.offers import runnable
 from envfit.api.solve import solve
 from envfit.cli import options, output, report
 from envfit.errors import InputError
 from envfit.generator import FORMATS, format_of, generate
+from envfit.model.machine import wheel_platform
 from envfit.model.plan import Solution, command_line
 
 
@@ -41,12 +44,14 @@ def command(format_: str | None, path: str | None, force: bool, as_json: bool, *
         format_ = format_ or format_of(Path(path).name)
     target = None if path in (None, "-") else Path(str(path))
     matrix = options.take_matrix(flags)
+    sources = flags["machine_files"]
     machines = options.take_machines(flags, matrix)
+    report.unread_keys(machines)
     solution = solve(machines=machines, matrix=matrix, **flags)
 
     text = _file(solution, format_) if format_ and solution.fits else None
     if text and target:
-        files.write_generated(target, text, force=force)
+        files.write_all(generated.replacements({target: text}, force=force))
     if as_json:
         output.json(solution.to_json() | ({"file": text} if text else {}))
     elif text and not target:
@@ -55,7 +60,7 @@ def command(format_: str | None, path: str | None, force: bool, as_json: bool, *
     else:
         # A refusal must not land in the file that stdout was sent to.
         report.solution(solution, err=bool(format_ and not target))
-        _next_step(solution, target)
+        _next_step(solution, target, sources)
     return solution.exit_code
 
 
@@ -68,15 +73,27 @@ def _file(solution: Solution, format_: str) -> str:
     return generate(solution.plans[0], format_)
 
 
-def _next_step(solution: Solution, written: Path | None) -> None:
+def _next_step(solution: Solution, written: Path | None, sources: Sequence[str]) -> None:
+    from envfit.detector.system import ROOT, host_platform
+
     if not solution.fits:
         return
     if written:
         output.line()
         output.line(f"Wrote {written}; its first lines say how to use it.")
-    elif solution.arguments is not None:
-        verb = "install" if len(solution.plans) == 1 else "lock"
-        words = ("envfit", verb, *solution.arguments)
-        output.line()
-        output.line("Next:", bold=True)
-        output.line(f"  {command_line(words, solution.plans[0].platform)}", fg="cyan")
+        return
+    arguments, (first, *others) = solution.arguments, solution.plans
+    # A lock is for every machine, so it has no one card to hide.
+    if arguments is None or (others and "--hide-gpu" in arguments):
+        return
+    if sources:  # as they were typed: a team's file stands for many names
+        start = arguments.index("--machine") if "--machine" in arguments else len(arguments)
+        end = start + 2 * arguments.count("--machine")
+        typed = (word for source in sources for word in ("--machine", source))
+        arguments = (*arguments[:start], *(typed if end > start else ()), *arguments[end:])
+    own = host_platform(ROOT) or first.platform
+    here = others or wheel_platform(first.platform) == wheel_platform(own)
+    words = ("envfit", "lock" if others else "install", *arguments)
+    output.line()
+    output.line("Next:" if here else f"Next, on {first.platform}:", bold=True)
+    output.line(f"  {runnable(command_line(words, own if here else first.platform))}", fg="cyan")

@@ -10,12 +10,9 @@ from envfit.detector.system import NVIDIA, OTHER_VENDORS, ROOT, Device
 from envfit.errors import EnvfitError
 from envfit.matrix import Matrix
 from envfit.model.machine import UNKNOWN_GPU, DriverState, Machine, Platform
-from envfit.readers.smi_failures import NO_DEVICES, NOT_LOADED
+from envfit.readers.smi_failures import NO_DEVICES, NOT_LOADED, NOT_PASSED
 
 _NO_LIBRARIES = "NVIDIA's kernel module is loaded, but its libraries are not on the loader's path."
-_NOT_PASSED = (
-    "This container was not given the GPU. Start it with --gpus all (Docker) or --nv (Apptainer)."
-)
 _FROM_WINDOWS = (
     "WSL2 uses the driver of Windows. Install it there, and no Linux driver inside WSL2."
 )
@@ -121,7 +118,7 @@ def _without_driver(
             state: DriverState = "missing" if asked.state == "missing" and not proc else "broken"
             answer = answer._replace(state=state, notes=asked.notes or (NO_DEVICES,))
     elif proc and not nvml.loads("libcuda.so.1"):
-        note = _NOT_PASSED if system.in_container(root) else _NO_LIBRARIES
+        note = NOT_PASSED if system.in_container(root) else _NO_LIBRARIES
         answer = answer._replace(state="broken", notes=(note,))
     modules = sorted({card.module for card in cards} - {"", "nvidia"})
     held = [f"The {module} module holds the card in place of NVIDIA's." for module in modules]

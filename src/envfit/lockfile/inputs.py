@@ -29,6 +29,8 @@ class Member(NamedTuple):
     glibc: str = ""
     # Whether the driver itself reported these GPUs, and so is believed to know them.
     detected: bool = False
+    # Of one that is named after a file: its host, or else that file. A namesake has another.
+    origin: str = ""
 
     @staticmethod
     def of(machine: Machine) -> "Member":
@@ -114,6 +116,11 @@ class Inputs:
         lists: Json = {key: tuple(sorted(set(getattr(self, key)))) for key in _LISTS}
         return replace(self, **lists, machines=merged(self.machines))
 
+    def with_machines(self, added: tuple[Member, ...]) -> "Inputs":
+        """Each of `added` takes the place of any machine of its name."""
+        names = (name for member in added for name in member.names)
+        return replace(self, machines=without(self.machines, names) + added)
+
     def as_config(self) -> "Inputs":
         """Without what a lock took from the project."""
         return replace(self, **{key: getattr(Inputs, key) for key in _LOCK_ONLY})
@@ -163,7 +170,7 @@ def _shown(value: object) -> str:
 
 
 def _hardware(inputs: Inputs) -> dict[str, Member]:
-    return {name: m._replace(names=()) for m in inputs.machines for name in m.names}
+    return {name: m._replace(names=(), origin="") for m in inputs.machines for name in m.names}
 
 
 def machine_name(value: Any) -> str:
@@ -194,6 +201,7 @@ _MEMBER: Fields = {
     "cuda_ceiling": f.matching(r"[1-9][0-9]?\.[0-9]{1,2}(\.[0-9]{1,4})?", "12.4"),
     "glibc": f.matching(r"[1-9][0-9]?\.[0-9]{1,2}(\.[0-9]{1,4})?", "2.28"),
     "detected": f.flag,
+    "origin": f.text,
 }
 _INPUTS: Fields = {
     "frameworks": _texts,

@@ -1,5 +1,6 @@
 """What a lock holds."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from envfit.model.build import Build
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
 from envfit.model.versions import Target
+from envfit.solver.kinds import named
 
 
 class Locked(NamedTuple):
@@ -72,7 +74,7 @@ class Lock:
         )
 
     def changes_since(self, old: "Lock") -> Iterator[str]:
-        """A line for each stack that came or went, and for each pin that moved."""
+        """A line for each stack that came or went, and for each pin or machine that moved."""
         continued = set()
         for stack in self.stacks:
             before = old.forebear(stack.plan)
@@ -84,4 +86,9 @@ class Lock:
             for name in sorted(was | now):
                 if was.get(name) != now.get(name):
                     yield f"{stack.name}: {name} {was.get(name, 'none')} -> {now.get(name, 'none')}"
+        was = {name: stack.name for stack in old.stacks for name in stack.plan.machines}
+        for stack, source in itertools.product(self.stacks, old.stacks):
+            moved = [name for name in stack.plan.machines if was.get(name) == source.name]
+            if moved and source.name != stack.name:
+                yield f"{named(moved)}: {source.name} -> {stack.name}"
         yield from (f"{stack.name}: dropped" for stack in old.stacks if stack.name not in continued)

@@ -1,5 +1,6 @@
 """Checked TOML tables. A `ValueError` from here names the key; the caller names the file."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from pathlib import Path
@@ -16,8 +17,15 @@ T = TypeVar("T")
 Fields = Mapping[str, f.Field[Any]]
 
 
+def not_unicode(path: Path, text: str) -> InputError:
+    line = text.count("\n", 0, text.index("\ufffd")) + 1
+    return InputError(f"{path}, line {line}, is not UTF-8.", hint="Save the file as UTF-8.")
+
+
 def read_toml(path: Path, hint: str = "") -> Json:
     text = read_text(path)
+    if "\ufffd" in text and "\ufffd" in (values := re.sub("#.*", "", text)):
+        raise not_unicode(path, values)
     try:
         return tomli.loads(text)
     except (tomli.TOMLDecodeError, RecursionError) as error:

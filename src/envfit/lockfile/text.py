@@ -29,7 +29,10 @@ _HEADER = """\
 # This file is made by 'envfit lock'. Commit it, and do not edit it.
 # 'envfit install' builds the stack that fits the machine on which it runs.
 """
-_REPAIR = "Restore it from version control, or write it afresh: envfit lock --upgrade"
+_REPAIR = (
+    "Restore it from version control; after a merge, take either side's (git checkout --ours "
+    "envfit.lock). Then run: envfit lock"
+)
 _LIBRARIES = {"cublas_targets": "cuBLAS", "cudnn_targets": "cuDNN"}
 _CONDITIONS = ("cuda", "gpus", "glibc", "platforms", "variants")
 

@@ -1,19 +1,20 @@
-"""Reads what `envfit detect --json` writes. Unknown keys are a later envfit's, and are ignored."""
+"""Reads what `envfit detect --json` writes. A file written by hand has no `schema`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, cast, get_args
 
 from packaging.version import Version
 
-from envfit.errors import InputError
+from envfit.errors import InputError, did_you_mean
 from envfit.matrix import Matrix
 from envfit.matrix import fields as f
-from envfit.model.machine import DriverState, Gpu, Json, Machine, Platform
+from envfit.model.machine import UNKNOWN_GPU, DriverState, Gpu, Json, Machine, Platform
 from envfit.model.versions import Capability, Driver, version
 from envfit.readers.gpu_names import identify, one_line
+from envfit.readers.smi import windows_only
 
 T = TypeVar("T")
 
@@ -87,6 +88,18 @@ def _gpu(value: Any, matrix: Matrix) -> Gpu:
     )
 
 
+UNKNOWN_KEYS = "The machine's file has keys that this envfit does not read:"
+_KEYS, _GPU_KEYS = Machine().to_json().keys(), UNKNOWN_GPU.to_json().keys()
+
+
+def _unknown_keys(document: Json) -> Iterator[tuple[str, str]]:
+    """Each with what may have been meant."""
+    gpus = (gpu for gpu in document["gpus"] or () if isinstance(gpu, dict))
+    for table, known in ((document, _KEYS), *((gpu, _GPU_KEYS) for gpu in gpus)):
+        for key in sorted(table.keys() - known):
+            yield one_line(key), did_you_mean(key, known)
+
+
 def _machine(document: Json, matrix: Matrix) -> Machine:
     if "gpus" not in document:
         raise ValueError("it lacks the key 'gpus', so it is not the output of 'envfit detect'")
@@ -95,9 +108,15 @@ def _machine(document: Json, matrix: Matrix) -> Machine:
     gpus = _get(document, "gpus", lambda value: tuple([_gpu(g, matrix) for g in _list(value)]))
     driver = _get(document, "driver", _driver)
     state = _get(document, "driver_state", _state) or ("ok" if gpus or driver else "missing")
+    unknown = dict(_unknown_keys(document))
+    keys = ", ".join(map(repr, unknown))
+    # What 'envfit detect' wrote may be from a later envfit.
+    if unknown and "schema" not in document:
+        raise ValueError(f"envfit does not know {keys}. {next(iter(unknown.values()))[:-1]}")
+    usual: Platform = "win-64" if driver and windows_only(driver) else "linux-64"
     return Machine(
         name=_get(document, "name", _name) or "host",
-        platform=_get(document, "platform", _platform) or "linux-64",
+        platform=_get(document, "platform", _platform) or usual,
         gpus=gpus or (),
         driver=driver,
         driver_state=cast(DriverState, state),
@@ -105,7 +124,8 @@ def _machine(document: Json, matrix: Matrix) -> Machine:
         glibc=_get(document, "glibc", _version),
         other_gpus=_get(document, "other_gpus", _names) or (),
         probe=_get(document, "probe", _name) or "file",
-        notes=_get(document, "notes", _notes) or (),
+        notes=(_get(document, "notes", _notes) or ())
+        + ((f"{UNKNOWN_KEYS} {keys}.",) if unknown else ()),
         hostname=_get(document, "hostname", _name),
     )
 

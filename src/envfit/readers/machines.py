@@ -26,12 +26,19 @@ _NO_TOOL = re.compile(
 _JSON = json.JSONDecoder(parse_float=str)
 _HINT = "Save the output of 'envfit detect --json' or of 'nvidia-smi' on that machine."
 _CUT_SHORT = "The table cuts a GPU's name short; add the output of 'nvidia-smi -L' to the file."
+_UNTOLD = (
+    "A machine with no nvidia-smi may have a GPU all the same. 'envfit detect --json' tells there; "
+    "one that has none is '--gpu none'."
+)
 _AGAIN = "Collect their output again, or delete their lines."
 
 
 def read_machines(text: str, place: str, name: str, matrix: Matrix) -> list[Machine]:
     """At least one machine. One that the text gives no name is called `name`."""
     text = _COLOUR.sub("", text)
+    if "machines]]" in text:
+        hint = "Give --machine that file, under a name that ends in .toml or .lock."
+        raise InputError(f"{place} is a team's list of machines.", hint=hint)
     nodes, rest = ({}, "") if text.lstrip().startswith("{") else fleet.by_node(text)
     # In one machine's output, a stray `Name: value` line is no node.
     if not nodes or _OPENING.search(rest) or _smi(rest, matrix).gpus:
@@ -44,6 +51,8 @@ def read_machines(text: str, place: str, name: str, matrix: Matrix) -> list[Mach
                     hint=_AGAIN,
                 )
             return found
+        if _NO_TOOL.search(text):
+            raise InputError(f"{place} says only that nvidia-smi is missing.", hint=_UNTOLD)
         what = "describes no machine" if text.strip() else "is empty"
         raise InputError(f"{place} {what}.", hint=_HINT)
 
@@ -53,13 +62,14 @@ def read_machines(text: str, place: str, name: str, matrix: Matrix) -> list[Mach
         machines += found
         if not found:
             silent.append(one_line(f"{node}: {own.strip() or 'no output'}"))
+    untold = _UNTOLD if any(map(_NO_TOOL.search, silent)) else ""
     if not machines:
-        raise InputError(f"{place} describes no machine.", detail=silent[0], hint=_HINT)
+        raise InputError(f"{place} describes no machine.", detail=silent[0], hint=untold or _HINT)
     if silent:
         raise InputError(
             f"{place} says nothing of the GPUs of {len(silent)} of its {len(nodes)} nodes.",
             detail="\n".join(silent[:10]),
-            hint=_AGAIN,
+            hint=f"{untold} {_AGAIN}".strip(),
         )
     return machines
 
@@ -132,9 +142,6 @@ def _from_smi(text: str, place: str, name: str, matrix: Matrix) -> Machine | Non
             probe="nvidia-smi",
             notes=tuple(filter(None, (note, _CUT_SHORT if cut else ""))),
         )
-    if _NO_TOOL.search(text):
-        note = "It has no nvidia-smi, so it is taken to have no NVIDIA GPU."
-        return Machine(name, driver_state="missing", probe="none", notes=(note,))
     return None
 
 

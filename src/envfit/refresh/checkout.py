@@ -63,4 +63,4 @@ def carry_out(job: Job, root: Path, shelf: Shelf) -> Outcome:
 
 
 def mark_refreshed(root: Path, day: date) -> None:
-    files.write_generated(root / "refreshed.toml", f"# {files.MARK}.\n[[refresh]]\nday = {day}\n")
+    files.write_text(root / "refreshed.toml", f"# {files.MARK}.\n[[refresh]]\nday = {day}\n")

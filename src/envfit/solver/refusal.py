@@ -7,6 +7,7 @@ from envfit.matrix import Matrix
 from envfit.model.machine import Machine, Platform
 from envfit.model.plan import Rejection
 from envfit.model.request import Request, Wanted
+from envfit.readers.smi_failures import NO_DEVICES, NOT_PASSED
 from envfit.rules import Card, Host, Verdict, drivers, judge, kernels
 from envfit.rules.sharing import conflict
 from envfit.solver.candidates import builds_for, fitting, lacks_gpu, releases, terms_of
@@ -73,7 +74,10 @@ def _blocked(host: Host, matrix: Matrix) -> Rejection:
         )
     subject = f"The {host.cards[0].gpu.name}" if host.cards else "This machine"
     if machine.driver_state == "missing":
-        return Rejection("driver-broken", f"{subject} has no NVIDIA driver.", _needs(host, matrix))
+        reasons = (*machine.notes, *_needs(host, matrix))
+        return Rejection("driver-broken", f"{subject} has no NVIDIA driver.", reasons)
+    if withheld := tuple(note for note in machine.notes if note in (NO_DEVICES, NOT_PASSED)):
+        return Rejection("driver-broken", "This process was given no GPU.", withheld)
     advice = "If the driver was just updated, reboot. Otherwise install it again."
     reasons = (*machine.notes, advice, *_needs(host, matrix))
     return Rejection("driver-broken", f"{subject} has a driver that does not work.", reasons)

@@ -1,0 +1,72 @@
+"""For a lock: where a driver is unknown, the build of the release that asks least of it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from envfit.matrix import Matrix
+from envfit.model.machine import Machine
+from envfit.model.plan import Plan, Solution
+from envfit.rules import host_of, judge
+from envfit.solver.candidates import newest_first, tier
+from envfit.solver.kinds import collapse
+
+
+def modestly(
+    solve: Callable[[Sequence[Machine]], Solution],
+    fleet: Sequence[Machine],
+    locked: Sequence[Plan],
+    matrix: Matrix,
+) -> Solution:
+    """No machine gives up a release or a GPU for it, and none leaves a build that is `locked`."""
+    best = solve(fleet)
+    for machine, names in collapse(fleet) if best.fits else ():
+        if not (machine.gpus and host_of(machine, matrix).assumed):
+            continue
+        for ceiling in _lower(_plan(best, machine), machine, locked, matrix):
+            capped = [replace(m, cuda_ceiling=ceiling) if m.name in names else m for m in fleet]
+            trial = solve(capped)
+            if trial.fits and all(
+                _worth(trial, one, matrix) == _worth(best, one, matrix)
+                for one, _ in collapse(fleet)
+            ):
+                best, fleet = trial, capped
+                break
+    return best
+
+
+def _plan(solution: Solution, machine: Machine) -> Plan:
+    return next(plan for plan in solution.plans if machine.name in plan.machines)
+
+
+def _lower(
+    plan: Plan, machine: Machine, locked: Sequence[Plan], matrix: Matrix
+) -> Iterator[Version]:
+    """The toolkits of the plan's releases, up to its own. That too, as a fleet may yet change."""
+    releases = {(build.framework, build.version) for build in plan.builds}
+    toolkits = {
+        build.cuda
+        for name, release in releases
+        for build in newest_first(name, machine.platform, matrix)
+        if build.version == release and build.cuda and plan.cuda and build.cuda <= plan.cuda
+    }
+    kept = any(
+        machine.name in old.machines
+        and old.cuda == plan.cuda
+        and {(build.framework, build.version) for build in old.builds} == releases
+        for old in locked
+    )
+    yield from () if kept else sorted(toolkits)
+
+
+def _worth(solution: Solution, machine: Machine, matrix: Matrix) -> object:
+    """All that a machine gets, but for the toolkit."""
+    plan, host = _plan(solution, machine), host_of(machine, matrix)
+    verdicts = [judge(build, host, matrix) for build in plan.builds]
+    own = {gpu.capabilities for gpu in machine.gpus}
+    return (
+        plan.python,
+        {(f.gpu.capabilities, f.support, f.hidden) for f in plan.gpus if f.gpu.capabilities in own},
+        [(v.build.version, tier(v), v.compilers_know) for v in verdicts],
+    )
