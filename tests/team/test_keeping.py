@@ -12,8 +12,9 @@ import tomli
 from team.lab import H100, MAC, V100, machine
 
 from envfit.api.lock import lock
-from envfit.api.team import add_machines, list_machines
+from envfit.api.team import add_machines, joined, list_machines
 from envfit.errors import InputError
+from envfit.lockfile.inputs import Inputs
 from envfit.lockfile.text import read_lock
 from envfit.matrix.tables.frameworks import INDEX
 from envfit.refresh.ledger import record
@@ -173,3 +174,11 @@ def test_a_machine_that_is_added_while_lock_resolves_is_locked_too(server, envfi
     envfit(f"init {server.request} {saved(V100)}")
     lock(machines=H100, progress=lambda step: add_machines(MAC))
     assert sorted(entries()) == sorted(read_lock(LOCK).inputs.names) == ["h100", "mac", "v100"]
+
+
+def test_a_flag_replaces_only_the_line_on_its_own_subject(matrix):
+    kept = ("git+https://git.example/a", "numpy<2; os_name == 'nt'")
+    flags = Inputs(("tf",), ("git+https://git.example/b", "NumPy>=2"), cpu=True)
+    before = Inputs(("torch", "tensorflow<2"), (*kept, "numpy"), require_gpu=True)
+    after = Inputs(("torch", "tf"), (*kept, *flags.dependencies), cpu=True)
+    assert joined(before, flags, matrix) == after

@@ -1,6 +1,7 @@
 """`init` and `machines`: what a team needs, and on which machines."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -189,10 +190,12 @@ def fleet_of(machines: Machines, matrix: Matrix) -> Sequence[Machine]:
 def joined(inputs: Inputs, flags: Inputs, matrix: Matrix) -> Inputs:
     """`inputs` with what `flags` set. A list grows; only a line on the same subject gives way."""
 
-    def subject(line: str) -> str:
-        name = package_of(line)
+    def subject(line: str) -> tuple[str, str]:
+        # A bare address or a path names no package.
+        name = line if re.match(r"[\w+.-]*:?[/\\]", line) else package_of(line)
         about = matrix.find_framework(name)
-        return family(about.framework, matrix) if about else name or line
+        marker = re.sub(r"[\s'\"]", "", line.partition(";")[2])
+        return family(about.framework, matrix) if about else name, marker
 
     values = {key: value for key, value in vars(flags).items() if value and key != "machines"}
     for key in (key for key, value in values.items() if isinstance(value, tuple)):
