@@ -94,6 +94,8 @@ class Loopback:
         self.before = lambda path: None
         # "user:password", if the server asks for one.
         self.login = None
+        # "401", "403" or "sign-in": what it answers to everything.
+        self.gate = None
         # What the second index answers for a path that it lacks. PyTorch's answers 403.
         self.absent = 404
         self.repodata = {subdir: {} for subdir in SUBDIRS}
@@ -249,6 +251,10 @@ class _Handler(BaseHTTPRequestHandler):
         index.requests.append(path)
         index.before(path)
         kind, body = index.answer(path)
+        if index.gate == "sign-in":
+            kind, body = "text/html", b"<html><form action='/login'>Sign in</form></html>"
+        elif index.gate in ("401", "403"):
+            return self.send_error(int(index.gate))
         expected = index.login and f"Basic {base64.b64encode(index.login.encode()).decode()}"
         if expected and self.headers["Authorization"] != expected:
             return self.send_error(401)

@@ -35,7 +35,7 @@ MODERN = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
 TORCH = """
 from types import SimpleNamespace as Bag
 __version__, version = "2.6.0", Bag(cuda="12.4")
-backends, cuda = Bag(cudnn=Bag(version=int)), Bag(is_available=lambda: True)
+backends, cuda = Bag(cudnn=Bag(version=int)), Bag(is_available=lambda: True, device_count=lambda: 1)
 """
 
 

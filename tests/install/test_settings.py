@@ -10,7 +10,7 @@ from hypothesis import settings as tuned
 from hypothesis import strategies as st
 
 from envfit.backends import preferences, uv
-from envfit.backends.settings import Settings, redact
+from envfit.backends.settings import Settings
 from envfit.errors import InputError
 
 M = "https://mirror.example"
@@ -158,24 +158,6 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
 )
 def test_a_bad_mirror_flag(home, text, said):
     with pytest.raises(InputError) as caught:
-        Settings.load([text], indexes=["pytorch"])
+        Settings.load([text], indexes={"pytorch": "https://a.example"})
     assert said in caught.value.message + caught.value.hint
     assert "secret" not in caught.value.message
-
-
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        ("at (https://ann:p@ss@x/a)", "at (https://x/a)"),
-        ("git+https://token@x/a@v1", "git+https://x/a@v1"),
-        (
-            "https://x/t/ab-01234567-0123-0123-0123-0123456789ab/conda-forge",
-            "https://x/conda-forge",
-        ),
-        ("`https://x/a.whl?sig=abc&d=e#sha256=1`", "`https://x/a.whl#sha256=1`"),
-        ("git+ssh://ann@x/a", "git+ssh://ann@x/a"),
-        ("https://x/a.whl?raw=true", "https://x/a.whl?raw=true"),
-    ],
-)
-def test_redact(text, shown):
-    assert redact(text) == shown

@@ -127,12 +127,12 @@ def test_what_is_read(kind, text, expected):
     [
         ("txt", "a --hash=sha256:0\nb --hash=sha256:1 --config-settings x=1", ["f:2", "f"]),
         ("txt", "gpg===1.13.1-unknown", ["f:1"]),
-        ("txt", "--pre\n-f https://h/x\n-r https://h/r.txt", ["f:1", "f:2", "f:3"]),
+        ("txt", "--pre\n-f https://h/x\n-r https://h/r.txt", ["f:1", "f:3"]),
         ("yml", "channels: [pytorch, pyg]\ndependencies: []\nvariables:\n  KEY: x", ["f:1", "f:4"]),
         (
             "toml",
             "[tool.uv]\noverride-dependencies=['a']\n[[tool.uv.index]]\nurl='https://h'",
-            ["f:2", "f:4"],
+            ["f:2"],
         ),
         (
             "py",

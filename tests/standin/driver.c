@@ -221,3 +221,5 @@ int cuGetErrorString(int code, const char **out) {
 
 int cuDevicePrimaryCtxRetain(void **out, int device) { return CUDA_NOT_SUPPORTED; }
 int cuCtxCreate_v2(void **out, unsigned flags, int device) { return CUDA_NOT_SUPPORTED; }
+/* NVRTC 13 calls it for its cache, without looking whether it is there. */
+int cuGetExportTable(const void **out, const void *id) { return CUDA_NOT_SUPPORTED; }

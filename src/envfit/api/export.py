@@ -10,7 +10,8 @@ from envfit.api.machines import detect
 from envfit.backends.backend import Progress, silent
 from envfit.backends.conda import channel_url
 from envfit.backends.preferences import CHANNEL
-from envfit.backends.settings import PYPI, Settings, redact
+from envfit.backends.settings import PYPI, Settings
+from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError, did_you_mean
 from envfit.lockfile import exports
 from envfit.lockfile.lock import Lock, Stack
@@ -50,6 +51,7 @@ def export(
     companion: str = "",
     folder: str | Path | None = None,
     mirrors: Iterable[str] = (),
+    without_indexes: Iterable[str] = (),
     offline: bool = False,
     cache_dir: str | Path | None = None,
     progress: Progress = silent,
@@ -63,7 +65,10 @@ def export(
     if format not in FORMATS:
         raise InputError(f"Unknown format {format!r}.", hint=did_you_mean(format, FORMATS))
     matrix, path, mirrors = matrix or load_matrix(), Path(folder or root()) / LOCK, list(mirrors)
-    lock, settings = read_lock(path), load_settings(mirrors, offline, cache_dir, matrix)
+    lock, settings = (
+        read_lock(path),
+        load_settings(mirrors, offline, cache_dir, matrix, without_indexes),
+    )
     names = [stacks] if isinstance(stacks, str) else list(stacks)
     several = format == "conda-lock"
     if names and machines:

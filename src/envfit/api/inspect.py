@@ -93,7 +93,6 @@ def _download(
 ) -> tuple[str, Sequence[Package]]:
     from envfit.backends.lookup import fetched
     from envfit.backends.settings import Settings
-    from envfit.matrix.tables.frameworks import INDEX
     from envfit.model.machine import wheel_platform
 
     platforms = {wheel_platform(machine.platform) for machine in machines} or {"linux-64"}
@@ -102,7 +101,7 @@ def _download(
             f"These machines would get different wheels of {pin}.",
             hint="Inspect it for the machines of one platform at a time.",
         )
-    settings = Settings.load(mirrors, indexes=[row.name for row in matrix.rows(INDEX)])
+    settings = Settings.load(mirrors, indexes=matrix.index_urls)
 
     def downloading(name: str, done: int, total: int) -> None:
         if progress:

@@ -8,13 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit import workspace
 from envfit.api.environment import Status, Update
 from envfit.api.machines import machines as find_machines
+from envfit.api.request import read_indexes
 from envfit.api.retry import Asked, Failure, Unproven, without_installs
 from envfit.api.solve import solve
+from envfit.backends import constraints
 from envfit.backends.backend import Progress, disk_full, host_glibc, host_platform, noting, silent
 from envfit.backends.holding import beyond
 from envfit.backends.records import Resolution
@@ -24,11 +28,13 @@ from envfit.installer import kernel as jupyter
 from envfit.installer.build import Job
 from envfit.installer.slot import Slot, hold
 from envfit.matrix import Matrix, load_matrix
-from envfit.matrix.tables.frameworks import INDEX
 from envfit.model.diagnosis import Fix
+from envfit.model.indexes import FurtherIndex
 from envfit.model.machine import Json, Machine, wheel_platform
 from envfit.model.plan import Plan, Solution
+from envfit.model.request import Wanted
 from envfit.model.versions import package_of
+from envfit.readers.specs import read_frameworks
 from envfit.solver import proven
 from envfit.workspace import DEFAULT_PREFIX, LOCK
 
@@ -102,6 +108,7 @@ def install(
     discard_additions: bool = False,
     kernel: str | None = None,
     mirrors: Iterable[str] = (),
+    without_indexes: Iterable[str] = (),
     offline: bool = False,
     cache_dir: str | Path | None = None,
     progress: Progress = silent,
@@ -110,8 +117,8 @@ def install(
 ) -> Installation:
     """Build `prefix` from `envfit.lock`, or from the arguments of `solve`, and verify it."""
     matrix = matrix or load_matrix()
-    settings = load_settings(mirrors, offline, cache_dir, matrix)
-    choice = choose(frameworks, machines, no_lock=no_lock, matrix=matrix, **request)
+    settings = load_settings(mirrors, offline, cache_dir, matrix, without_indexes)
+    choice = choose(frameworks, machines, settings, no_lock=no_lock, matrix=matrix, **request)
     how = {"verify": verify, "dry_run": dry_run, "reinstall": reinstall}
     how["discard_additions"] = discard_additions
     return install_choice(
@@ -120,15 +127,22 @@ def install(
 
 
 def load_settings(
-    mirrors: Iterable[str], offline: bool, cache_dir: str | Path | None, matrix: Matrix
+    mirrors: Iterable[str],
+    offline: bool,
+    cache_dir: str | Path | None,
+    matrix: Matrix,
+    without: Iterable[str] = (),
 ) -> Settings:
-    indexes = (index.name for index in matrix.rows(INDEX))
-    return Settings.load(mirrors, indexes=indexes, offline=offline, cache=cache_dir)
+    indexes = matrix.index_urls
+    return Settings.load(
+        mirrors, indexes=indexes, without=without, offline=offline, cache=cache_dir
+    )
 
 
 def choose(
     frameworks: str | Iterable[str],
     machines: Machine | Sequence[Machine] | None,
+    settings: Settings,
     *,
     no_lock: bool,
     matrix: Matrix,
@@ -146,8 +160,10 @@ def choose(
                 hint="Drop them, or add --no-lock to ignore the lock.",
             )
         switches = {name: value for name, value in request.items() if name not in _WHAT}
+        given = read_indexes(switches.pop("indexes", ()))
         picked = _from_lock(folder, fleet, matrix, switches)
-        return Choice(Solution((picked.plan,)), picked.resolution, machines=fleet, cpu=cpu)
+        plan = replace(picked.plan, further=(*given, *addresses(picked.resolution, folder, matrix)))
+        return Choice(Solution((plan,)), picked.resolution, machines=fleet, cpu=cpu)
     if not (no_lock or flagged):
         from envfit.lockfile.config import find_config
 
@@ -156,6 +172,11 @@ def choose(
                 f"This folder has a team's settings, but no {LOCK}.", hint="Run 'envfit lock'."
             )
     solution = solve(frameworks, fleet, matrix=matrix, **request)
+    if solution.fits and (
+        narrower := _constrained(frameworks, solution.plans[0], settings, matrix)
+    ):
+        within = solve(narrower, fleet, matrix=matrix, **request)
+        solution, frameworks = (within, narrower) if within.fits else (solution, frameworks)
     if solution.fits and len(solution.plans) > 1:
         raise InputError(
             f"These machines need {len(solution.plans)} stacks, and an environment holds one.",
@@ -163,6 +184,35 @@ def choose(
         )
     glibc = min((m.glibc for m in fleet if m.glibc), default=None)
     return Choice(solution, None, glibc, Asked(frameworks, fleet, request, matrix), fleet, cpu)
+
+
+def _constrained(
+    specs: Sequence[str], plan: Plan, settings: Settings, matrix: Matrix
+) -> list[str] | None:
+    """The frameworks to ask for, if pip's or uv's constraints rule out a release of the plan."""
+    wanted = {one.name: one for one in read_frameworks(specs, matrix)}
+    moved = False
+    for line in constraints.read(settings):
+        for build in plan.builds:
+            limit = Requirement(line) if package_of(line) == package_of(build.pip[0]) else None
+            if limit and not limit.marker and build.version not in limit.specifier:
+                own = wanted.get(build.framework, Wanted(build.framework, SpecifierSet()))
+                wanted[own.name], moved = (
+                    replace(own, versions=own.versions & limit.specifier),
+                    True,
+                )
+    return list(map(str, wanted.values())) if moved else None
+
+
+def addresses(resolution: Resolution, folder: Path, matrix: Matrix) -> tuple[FurtherIndex, ...]:
+    """The project's own indexes, whose addresses may hold what a lock leaves out."""
+    if not resolution.further:
+        return ()
+    from envfit.lockfile.text import read_lock
+    from envfit.project.read import read_project
+
+    project = read_lock(folder / LOCK).inputs.project
+    return read_project(folder / project, matrix).indexes if project else ()
 
 
 def _from_lock(folder: Path, fleet: Sequence[Machine], matrix: Matrix, switches: Json) -> "Picked":
@@ -218,6 +268,7 @@ def install_choice(
     # A lock may hold a framework from an overlay that this user lacks.
     abouts = {build.framework: matrix.find_framework(build.framework) for build in plan.builds}
     modules = sorted({about.module if about else name for name, about in abouts.items()})
+    settings = replace(settings, further=(*plan.further, *settings.further))
     typed = choice.asked.options.get("packages", ()) if choice.asked else ()
     job = Job(
         plan,

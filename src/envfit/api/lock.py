@@ -10,6 +10,7 @@ from envfit import solver
 from envfit.api import listed, team
 from envfit.api.install import load_settings
 from envfit.api.locked import outdating, with_requirements
+from envfit.api.request import read_indexes
 from envfit.backends.backend import Progress, silent
 from envfit.backends.settings import Settings
 from envfit.errors import EnvfitError, InputError, did_you_mean
@@ -70,6 +71,7 @@ def lock(
     check: bool = False,
     folder: str | Path | None = None,
     mirrors: Iterable[str] = (),
+    without_indexes: Iterable[str] = (),
     offline: bool = False,
     cache_dir: str | Path | None = None,
     progress: Progress = silent,
@@ -88,6 +90,13 @@ def lock(
         raise InputError("--check changes nothing, so it goes with neither --add nor --upgrade.")
     if check and not path.exists():
         return Locking(path, "stale", changes=(f"{path} does not exist",))
+
+    def settings() -> Settings:
+        """An address that is given here may hold a secret, which the inputs leave out."""
+        found = load_settings(mirrors, offline, cache_dir, matrix, without_indexes)
+        return replace(found, further=(*read_indexes(wanted.get("indexes", ())), *found.further))
+
+    mirrors, without_indexes = tuple(mirrors), tuple(without_indexes)
     job = _Job(
         folder,
         team.with_flags(Inputs(), folder, frameworks, **wanted),
@@ -95,7 +104,7 @@ def lock(
         name,
         upgrade if isinstance(upgrade, bool | str) else tuple(upgrade),
         check,
-        partial(load_settings, tuple(mirrors), offline, cache_dir, matrix),
+        settings,
         progress,
         matrix,
     )

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from envfit import solver
 from envfit.api import team
 from envfit.api.listed import machine_of
-from envfit.backends.settings import redact
+from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.generator.render import one_line
 from envfit.lockfile.config import find_config
@@ -23,6 +23,7 @@ from envfit.model.machine import Machine
 from envfit.model.plan import command_line
 from envfit.model.project import Project
 from envfit.model.request import Request, Wanted
+from envfit.model.versions import package_of
 from envfit.project.read import read_project
 from envfit.solver.candidates import lacks_gpu
 from envfit.solver.changes import arguments_of
@@ -149,12 +150,16 @@ def _refusal(
 def with_requirements(inputs: Inputs, project: Project | None) -> Inputs:
     """With the project's lines as they are written: neither comments nor matrices change them."""
     lines = [line.written for line in project.left_out if line.written] if project else []
+    lines += [line.written for line in project.index_lines if line.written] if project else []
     for line in project.dependencies if project else ():
         role = "constraint" if line.constraint else line.group
         lines.append(f"{line.written} ({role})" if role else line.written)
     imports = tuple(module for module, _ in project.imports) if project else ()
     stored = tuple(map(_as_stored, lines))
-    return replace(inputs, requirements=stored, imports=imports, recorded=LATER_KINDS).canonical()
+    indexes = project.indexes if project else ()
+    ties = tuple(f"{name} from {index.name}" for index in indexes for name in index.packages)
+    inputs = replace(inputs, requirements=stored, imports=imports, ties=ties, recorded=LATER_KINDS)
+    return inputs.canonical()
 
 
 def _as_stored(line: str) -> str:
@@ -167,6 +172,13 @@ def outdating(lock: Lock, inputs: Inputs, project: Project | None, matrix: Matri
     new = {*inputs.imports} - {*old.imports}
     telling = sorted(new & _asking(lock, project, matrix)) if new and project else []
     inputs = replace(inputs, imports=(*old.imports, *telling))
+    # A line may have been recorded with a secret that is hidden now, or also by its name alone.
+    now = {*inputs.requirements}
+    named = {package_of(line) for line in now if "@" in line} - now
+    lines = (
+        _as_stored(line) for line in old.requirements if "ties" in old.recorded or line not in named
+    )
+    old = replace(old, requirements=tuple(lines))
     return list(inputs.as_recorded_by(old).changes_since(old))
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from packaging.version import Version
 
 from envfit import resources
-from envfit.backends.settings import Settings, redact
+from envfit.backends.settings import Settings
 from envfit.binaries.source import Progress
+from envfit.credentials import redact
 from envfit.errors import InputError
 from envfit.matrix import Matrix, load_matrix
-from envfit.matrix.tables.frameworks import BUILD, INDEX
+from envfit.matrix.tables.frameworks import BUILD
 from envfit.matrix.tables.wheels import Series
 from envfit.model.build import Build
 from envfit.model.machine import Json, Platform, wheel_platform
@@ -98,8 +99,7 @@ def add_release(
     elsewhere = [series for series in everywhere if series.index]
     searched = elsewhere if label and elsewhere else [s for s in everywhere if not s.index]
 
-    indexes = [row.name for row in matrix.rows(INDEX)]
-    shelf = Shelf(matrix, Settings.load(mirrors, indexes=indexes), progress)
+    shelf = Shelf(matrix, Settings.load(mirrors, indexes=matrix.index_urls), progress)
     offered = [
         candidate
         for series in searched

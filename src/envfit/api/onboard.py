@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from envfit import files, generated
-from envfit.backends.settings import redact
+from envfit.credentials import redact
 from envfit.errors import InputError
 from envfit.generator.render import render
 from envfit.lockfile.text import read_lock

@@ -1,15 +1,17 @@
 """From the flags that say what is wanted to one `Request`, for every command that solves."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 from envfit import workspace
 from envfit.errors import InputError
 from envfit.matrix import Matrix
+from envfit.model.indexes import FurtherIndex
 from envfit.model.project import Project
 from envfit.model.request import Request
-from envfit.readers.specs import read_day, read_frameworks, read_packages, read_python
+from envfit.readers.specs import read_day, read_frameworks, read_index, read_packages, read_python
 
 
 def request(
@@ -18,6 +20,7 @@ def request(
     python: str | None = None,
     packages: Iterable[str] = (),
     project: str | Path | None = None,
+    indexes: Iterable[str] = (),
     relax: bool = False,
     as_of: str | date | None = None,
     cpu: bool = False,
@@ -48,6 +51,7 @@ def request(
         python=None if python is None else read_python(python),
         packages=others,
         project=found,
+        indexes=read_indexes(indexes),
         relax=relax,
         as_of=None if as_of is None else read_day(str(as_of)),
         cpu=cpu,
@@ -57,6 +61,19 @@ def request(
         strict_driver=strict_driver,
         allow_jit=allow_jit,
     )
+
+
+def read_indexes(texts: Iterable[str], beside: Path = Path()) -> tuple[FurtherIndex, ...]:
+    """The values of `--index`. A folder is taken from `beside`."""
+    found = map(read_index, [texts] if isinstance(texts, str) else texts)
+    return tuple(
+        index if "://" in index.address else replace(index, address=_uri(index.address, beside))
+        for index in found
+    )
+
+
+def _uri(path: str, beside: Path) -> str:
+    return (beside / Path(path).expanduser()).resolve().as_uri()
 
 
 def _project(path: str | Path | None, matrix: Matrix) -> Project | None:

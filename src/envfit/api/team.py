@@ -11,7 +11,9 @@ from typing import Any
 from envfit import solver
 from envfit.api import listed
 from envfit.api.machines import machines as find_machines
-from envfit.api.request import request
+from envfit.api.request import read_indexes, request
+from envfit.backends.records import portable
+from envfit.credentials import redact
 from envfit.errors import InputError
 from envfit.files import exclusive, write_text
 from envfit.lockfile import config
@@ -143,6 +145,7 @@ def with_flags(
     python: str | None = None,
     packages: Iterable[str] = (),
     project: str | Path | None = None,
+    indexes: Iterable[str] = (),
     as_of: str | date | None = None,
     **switches: bool,
 ) -> Inputs:
@@ -157,11 +160,10 @@ def with_flags(
         "dependencies": tuple(" ".join(text.split()) for text in packages),
         "python": python and python.strip(),
         "project": project,
+        "indexes": tuple(f"{i.name}={portable(i.url, folder)}" for i in read_indexes(indexes)),
         "as_of": None if as_of is None else read_day(str(as_of)),
         **switches,
     }
-    from envfit.backends.settings import redact
-
     if any(redact(text) != text for text in (*given["frameworks"], *given["dependencies"])):
         raise InputError(
             "A package's address holds credentials, which envfit never stores.",
@@ -171,7 +173,7 @@ def with_flags(
 
 
 def request_of(inputs: Inputs, folder: Path, matrix: Matrix) -> Request:
-    return request(
+    wanted = request(
         inputs.frameworks,
         python=inputs.python,
         packages=inputs.dependencies,
@@ -180,6 +182,8 @@ def request_of(inputs: Inputs, folder: Path, matrix: Matrix) -> Request:
         **{name: getattr(inputs, name) for name in SWITCHES},
         matrix=matrix,
     )
+    indexes = (replace(index, origin=CONFIG) for index in read_indexes(inputs.indexes, folder))
+    return replace(wanted, indexes=tuple(indexes))
 
 
 def fleet_of(machines: Machines, matrix: Matrix) -> Sequence[Machine]:

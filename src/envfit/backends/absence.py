@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from envfit.backends.settings import PYPI, Settings, redact
+from envfit.backends.settings import PYPI, Settings
+from envfit.credentials import redact
 from envfit.errors import EnvfitError
 from envfit.matrix import Matrix
 from envfit.matrix.tables.projects import COMPANION

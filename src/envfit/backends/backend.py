@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from packaging.version import Version
 
 from envfit.backends.records import Resolution
-from envfit.backends.settings import redact
+from envfit.credentials import redact
 from envfit.errors import EnvfitError, UndecidedError
 from envfit.model.machine import Platform
 from envfit.model.plan import Plan

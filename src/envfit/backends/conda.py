@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from envfit.backends import gates
 from envfit.backends.backend import Progress, Step, common_failure, damaged_cache, excerpt
 from envfit.backends.preferences import CHANNEL
 from envfit.backends.records import CondaPackage, Resolution
-from envfit.backends.settings import Settings, digest
+from envfit.backends.settings import PATIENCE, Settings, digest
 from envfit.errors import EnvfitError, InputError, UndecidedError
 from envfit.model.machine import Json, wheel_platform
 from envfit.model.plan import Plan
@@ -26,9 +27,9 @@ from envfit.model.versions import minor
 _WORKER = Path(__file__).parent / "standalone" / "conda_worker.py"
 # The oldest that uv resolves for.
 _MACOS = "13.0"
-_TRIES = 4
-# Seconds for which a download may be silent.
-_PATIENCE = 120
+_TRIES = 3
+# Seconds for which the channel may be silent.
+_PATIENCE = PATIENCE
 _NETWORK = re.compile(r"failed to fetch|error sending request|could not find subdir|status", re.I)
 
 
@@ -119,9 +120,17 @@ class Rattler:
                 return event["result"]
             if "error" in event:
                 raise self._failure(event["kind"], event["error"])
+            if "slow" in event:
+                self._check_channel()
+                continue
             text = "  Waiting for the package cache" if "waiting" in event else "Downloading"
             self._progress(Step(text, event.get("percent")))
         raise self._failure("", noise)
+
+    def _check_channel(self, *, answers: bool = True) -> None:
+        """rattler waits for ever on a server that accepts and says nothing."""
+        url = self._settings.address(CHANNEL, "") or channel_url()
+        gates.check(self._settings, CHANNEL, f"{url}/noarch/repodata.json", answers=answers)
 
     def _network(self) -> Json:
         user = self._settings.user
@@ -144,6 +153,7 @@ class Rattler:
             return failure
         if kind in ("InvalidMatchSpecError", "InvalidVersionError"):
             return InputError("A conda package is not written as conda would.", detail=detail)
+        self._check_channel(answers=False)
         if kind in ("GatewayError", "LookupError", "TimeoutError") or _NETWORK.search(text):
             return self._settings.unreachable(CHANNEL, detail)
         if kind == "SolverError":

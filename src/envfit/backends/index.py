@@ -1,6 +1,5 @@
 """Lists a project's wheels on an index, and downloads one."""
 
-import hashlib
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -8,8 +7,6 @@ from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import pypi_simple
 import requests
@@ -17,9 +14,12 @@ from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from envfit.backends import gates
 from envfit.backends.absence import is_absent
+from envfit.backends.records import local_path
 from envfit.backends.settings import PYPI, Settings
 from envfit.errors import UndecidedError
+from envfit.inventory import sha256
 from envfit.model.versions import canonical_name
 
 # The file's name, how many bytes are done, and of how many (0 if the index does not say).
@@ -54,17 +54,20 @@ class Index:
         self._url = re.sub(r"(?<=://)[^/]*@", "", settings.address(name, url))
         self._session = settings.session()
 
-    def wheels(self, project: str, folder: str = "") -> list[Wheel]:
+    def wheels(self, project: str, folder: str = "", *, flat: bool = False) -> list[Wheel]:
         """Oldest first; none for an unknown project. `folder` is part of the index: `cu118`."""
         project = canonical_name(project)
         url = "/".join(filter(None, (self._url, folder, project))) + "/"
+        if flat:
+            url = self._url + "/" * self._settings.mirrors[self.name].endswith("/")
         wheels = (_wheel(file, project) for file in self._page(project, url))
         return sorted(filter(None, wheels), key=lambda wheel: (wheel.version, wheel.filename))
 
     def _page(self, project: str, url: str) -> list[pypi_simple.DistributionPackage]:
-        if folder := _local(url):
-            page = folder / "index.html"
-            html = page.read_text("utf-8", "replace") if page.is_file() else ""
+        if place := local_path(url):
+            page = place if place.is_file() else place / "index.html"
+            links = "".join(f'<a href="{p.as_uri()}">{p.name}</a>' for p in place.glob("*.whl"))
+            html = page.read_text("utf-8", "replace") if page.is_file() else links
             return pypi_simple.ProjectPage.from_html(project, html, url).packages
         with self._reaching():
             # JSON carries sizes and dates.
@@ -73,9 +76,12 @@ class Index:
                 return []
             response.raise_for_status()
         try:
-            return pypi_simple.ProjectPage.from_response(response, project).packages
+            files = pypi_simple.ProjectPage.from_response(response, project).packages
         except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
             raise self._settings.unreachable(self.name, "Its answer is no project page.") from error
+        if not any(file.package_type for file in files):
+            gates.check(self._settings, self.name, url)
+        return files
 
     def download(self, wheel: Wheel, folder: Path, progress: Progress | None = None) -> Path:
         """The wheel's file in `folder`, with its hash checked. A broken transfer is resumed."""
@@ -102,7 +108,7 @@ class Index:
 
     def _fetch(self, wheel: Wheel, part: Path, progress: Progress) -> None:
         # Only an index that is itself a folder may point at this machine's files.
-        if _local(self._url) and (source := _local(wheel.url)):
+        if local_path(self._url) and (source := local_path(wheel.url)):
             shutil.copyfile(source, part)
             return
         for left in reversed(range(_ATTEMPTS)):
@@ -134,19 +140,6 @@ class Index:
             yield
         except requests.RequestException as error:
             raise self._settings.unreachable(self.name, str(error)) from error
-
-
-def sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(_CHUNK):
-            digest.update(chunk)
-    return digest.hexdigest()
-
-
-def _local(url: str) -> Path | None:
-    parts = urlsplit(url)
-    return Path(url2pathname(parts.path)) if parts.scheme == "file" else None
 
 
 def _wheel(file: pypi_simple.DistributionPackage, project: str) -> Wheel | None:

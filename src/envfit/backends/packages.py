@@ -114,9 +114,9 @@ class Packages:
         self._uv.evict([name for name, package in suspects.items() if package.kind == "pip"])
         return True
 
-    def metadata(self, release: str, python: Path) -> bytes | None:
+    def metadata(self, release: str, plan: Plan, python: Path) -> bytes | None:
         """That of the wheel which the user's indexes have of a release, if they have one."""
-        return self._uv.metadata(release, python)
+        return self._uv.metadata(release, plan, python)
 
     def locate(
         self, plan: Plan, resolution: Resolution, glibc: Version | None = None

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -14,6 +15,7 @@ from platformdirs import site_config_path, user_config_path
 from envfit import workspace
 from envfit.errors import InputError
 from envfit.files import MB, read_text
+from envfit.model.indexes import FurtherIndex
 
 CHANNEL = "conda-forge"
 _YES = ("1", "true", "yes", "on")
@@ -35,13 +37,19 @@ class Preferences(NamedTuple):
     insecure_channel: bool = False
     keyring: str = ""
     uv_cache: str = ""
+    indexes: tuple[FurtherIndex, ...] = ()
+    # The origins of those that are pip's, which merges its indexes.
+    merging: tuple[str, ...] = ()
+    # Files of constraints and single ones, each with where it was set.
+    constraint_files: tuple[tuple[str, str], ...] = ()
+    constraints: tuple[tuple[str, str], ...] = ()
 
 
 def read() -> Preferences:
     """All sources as one: variables come before files, and uv before pip before conda."""
     sources = [
         _variables(),
-        _pip(_prefixed("PIP_", "-")),
+        _pip(_prefixed("PIP_", "-"), lambda key: f"PIP_{key.upper().replace('-', '_')}"),
         _conda(_prefixed("CONDA_", "_")),
         *_files(_uv_files(), _uv_file),
         *_files(_pip_files(), _pip_file),
@@ -56,11 +64,13 @@ def read() -> Preferences:
     return Preferences(*merged)
 
 
-def _files(paths: Iterable[Path], parse: Callable[[str], Preferences]) -> Iterator[Preferences]:
+def _files(
+    paths: Iterable[Path], parse: Callable[[str, Path], Preferences]
+) -> Iterator[Preferences]:
     for path in paths:
         if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises in a folder closed to us)
             try:
-                yield parse(read_text(path, MB).replace("\N{NO-BREAK SPACE}", " "))
+                yield parse(read_text(path, MB).replace("\N{NO-BREAK SPACE}", " "), path)
             except (
                 ValueError,
                 TypeError,
@@ -72,7 +82,7 @@ def _files(paths: Iterable[Path], parse: Callable[[str], Preferences]) -> Iterat
                 line = re.search(r"\bline:? +(\d+)", str(error))
                 raise InputError(
                     f"Cannot understand {f'line {line[1]}' if line else 'a value'} of {path}.",
-                    hint="envfit reads it for mirrors, a proxy and certificates. Correct it.",
+                    hint="envfit reads it for indexes, a proxy and certificates. Correct it.",
                 ) from None
 
 
@@ -97,7 +107,7 @@ def _variables() -> Preferences:
     name, _, url = _first("UV_DEFAULT_INDEX").partition("=")
     named = url and "/" not in name
     return Preferences(
-        pypi=_with_login(name, url) if named else _first("UV_DEFAULT_INDEX", "UV_INDEX_URL"),
+        pypi=with_login(name, url) if named else _first("UV_DEFAULT_INDEX", "UV_INDEX_URL"),
         http_proxy=_first("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
         https_proxy=_first("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
         no_proxy=_first("no_proxy", "NO_PROXY"),
@@ -107,13 +117,44 @@ def _variables() -> Preferences:
         insecure_hosts=tuple(_first("UV_INSECURE_HOST").split()),
         keyring=_first("UV_KEYRING_PROVIDER"),
         uv_cache=_first("UV_CACHE_DIR"),
+        indexes=(
+            *(_index(word, "UV_INDEX") for word in _first("UV_INDEX").split()),
+            *(_index(word, "UV_EXTRA_INDEX_URL") for word in _first("UV_EXTRA_INDEX_URL").split()),
+            *_unnamed(re.findall(r"[^,\s]+", _first("UV_FIND_LINKS")), "UV_FIND_LINKS", flat=True),
+        ),
+        constraint_files=tuple((name, "UV_CONSTRAINT") for name in _first("UV_CONSTRAINT").split()),
     )
 
 
-def _with_login(name: str, url: str) -> str:
-    """The address of one of uv's named indexes, with the login that its variables hold."""
-    stem = "UV_INDEX_" + "".join(c if c.isalnum() else "_" for c in name).upper()
-    login = ":".join(quote(_first(f"{stem}_{key}"), safe="") for key in ("USERNAME", "PASSWORD"))
+def _index(text: str, origin: str) -> FurtherIndex:
+    """`URL` or `NAME=URL`."""
+    if named := re.fullmatch(r"([\w.-]+)=(.+)", text):
+        return FurtherIndex(named[1].lower(), _placed(named[2], Path()), origin)
+    return _unnamed([text], origin)[0]
+
+
+def _unnamed(
+    addresses: Iterable[str], origin: str, beside: Path = Path(), *, flat: bool = False
+) -> list[FurtherIndex]:
+    return [FurtherIndex.unnamed(_placed(one, beside), origin, flat=flat) for one in addresses]
+
+
+def _placed(address: str, beside: Path) -> str:
+    return (
+        address if "://" in address else (beside / Path(address).expanduser()).absolute().as_uri()
+    )
+
+
+def login_variables(name: str, tool: str = "UV_INDEX") -> str:
+    """What the variables that hold an index's login begin with."""
+    return f"{tool}_" + "".join(c if c.isalnum() else "_" for c in name).upper()
+
+
+def with_login(name: str, url: str) -> str:
+    """The address of a named index, with the login that uv's or Poetry's variables hold."""
+    stems = [login_variables(name), login_variables(name, "POETRY_HTTP_BASIC")]
+    parts = (_first(*(f"{stem}_{key}" for stem in stems)) for key in ("USERNAME", "PASSWORD"))
+    login = ":".join(quote(part, safe="") for part in parts)
     return url if login == ":" or "@" in url else url.replace("://", f"://{login}@", 1)
 
 
@@ -137,15 +178,31 @@ def _uv_files() -> list[Path]:
     return [first, here / "pyproject.toml", *others]
 
 
-def _uv_file(text: str) -> Preferences:
+def _uv_file(text: str, path: Path) -> Preferences:
     import tomli
 
     table = tomli.loads(text)
-    table = table.get("tool", {}).get("uv", table)
+    is_project = path.name == "pyproject.toml"
+    table = table.get("tool", {}).get("uv", {} if is_project else table)
     table |= table.get("pip", {})
     defaults = [row for row in table.get("index", ()) if row.get("default")]
+    indexes = [
+        replace(
+            _unnamed([row["url"]], str(path), path.parent, flat=row.get("format") == "flat")[0],
+            **({"name": row["name"].lower()} if "name" in row else {}),
+            role="explicit" if row.get("explicit") else "outranks",
+        )
+        for row in table.get("index", ())
+        if not row.get("default")
+    ]
+    indexes += _unnamed(table.get("extra-index-url", ()), str(path), path.parent)
+    indexes += _unnamed(table.get("find-links", ()), str(path), path.parent, flat=True)
+    # A project's own are read with the project.
+    limits = () if is_project else table.get("constraint-dependencies", ())
     return Preferences(
-        pypi=_with_login(defaults[0].get("name", ""), defaults[0]["url"])
+        indexes=tuple(indexes),
+        constraints=tuple((str(line), str(path)) for line in limits),
+        pypi=with_login(defaults[0].get("name", ""), defaults[0]["url"])
         if defaults
         else str(table.get("index-url", "")),
         http_proxy=str(table.get("http-proxy", "")),
@@ -168,16 +225,26 @@ def _pip_files() -> list[Path]:
     return [*_named("PIP_CONFIG_FILE"), *(folder / name for folder in folders)]
 
 
-def _pip_file(text: str) -> Preferences:
+def _pip_file(text: str, path: Path) -> Preferences:
     parser = configparser.RawConfigParser(strict=False)
     parser.read_string(text)
     sections = [parser[name] for name in ("global", "install") if name in parser]
     values = (item for section in sections for item in section.items())
-    return _pip({key.replace("_", "-"): value.strip("'\"") for key, value in values})
+    options = {key.replace("_", "-"): value.strip("'\"") for key, value in values}
+    return _pip(options, lambda key: str(path))
 
 
-def _pip(values: Mapping[str, str]) -> Preferences:
+def _pip(values: Mapping[str, str], origin: Callable[[str], str]) -> Preferences:
+    indexes = [
+        index
+        for key in ("extra-index-url", "find-links")
+        for index in _unnamed(values.get(key, "").split(), origin(key), flat=key == "find-links")
+    ]
+    files = values.get("constraint", "").split()
     return Preferences(
+        indexes=tuple(indexes),
+        merging=tuple(index.origin for index in indexes),
+        constraint_files=tuple((name, origin("constraint")) for name in files),
         pypi=values.get("index-url", ""),
         http_proxy=values.get("proxy", ""),
         https_proxy=values.get("proxy", ""),
@@ -207,7 +274,7 @@ def _conda_files() -> list[Path]:
     return found
 
 
-def _conda_file(text: str) -> Preferences:
+def _conda_file(text: str, _path: Path) -> Preferences:
     import yaml
 
     try:

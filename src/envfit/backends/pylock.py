@@ -11,8 +11,7 @@ import tomli
 import tomli_w
 from packaging.version import VERSION_PATTERN
 
-from envfit import workspace
-from envfit.backends.records import File, PipPackage
+from envfit.backends.records import File, PipPackage, local_path, portable
 from envfit.backends.uv import Command
 from envfit.errors import EnvfitError
 from envfit.model.machine import Json
@@ -49,7 +48,7 @@ def read(path: Path, public: Callable[[str], str], urls: dict[str, str]) -> Iter
             files = sorted(map(file, package.get("wheels") or [package["sdist"]]), key=repr)
             yield PipPackage(name, version, tuple(files))
             continue
-        url = _portable(public(address(source)))
+        url = portable(public(address(source)))
         if "vcs" in package:
             url = f"{source['type']}+{public(source['url'])}@{source['commit-id']}"
         if source.get("subdirectory"):
@@ -57,22 +56,6 @@ def read(path: Path, public: Callable[[str], str], urls: dict[str, str]) -> Iter
         archives = (file(source),) if "archive" in package else ()
         editable, revision = source.get("editable", False), source.get("requested-revision", "")
         yield PipPackage(name, version, archives, url, editable, revision)
-
-
-def local_path(url: str) -> Path | None:
-    if not url.startswith("file:"):
-        return None
-    from urllib.request import url2pathname
-
-    return Path(url2pathname(urlsplit(url).path))
-
-
-def _portable(url: str) -> str:
-    """A path in the workspace stays relative to it, so that a lock works in any checkout."""
-    path, here = local_path(url), workspace.root().resolve()
-    if path and path.is_relative_to(here):
-        return f"./{path.relative_to(here).as_posix()}".removesuffix("/.")
-    return url
 
 
 def with_sizes(

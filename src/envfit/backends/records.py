@@ -8,12 +8,15 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
+from envfit import workspace
 from envfit.backends.settings import digest_of
 from envfit.files import write_text
+from envfit.model.indexes import FurtherIndex
 from envfit.model.machine import Json
 from envfit.model.plan import Index
 from envfit.model.versions import Releases
@@ -87,6 +90,7 @@ class PipPackage:
     index: str = ""
 
     def __post_init__(self) -> None:
+        _check(self, index=f"({_NAME})?")
         _check(self, name=_NAME, version=f"({_VERSION})?", url=r"([\w.](\S| (?!-))*)?")
         if not self.url and not (self.version and self.files):
             raise ValueError(f"{self.name} needs a version and files, or a url")
@@ -112,6 +116,8 @@ class Resolution:
     conda: tuple[CondaPackage, ...] = ()
     pip: tuple[PipPackage, ...] = ()
     indexes: tuple[Index, ...] = ()
+    # Those that its packages name, with no secret in their addresses.
+    further: tuple[FurtherIndex, ...] = ()
     # The caps under which it was sought. They are no part of a lock.
     proven: Releases = field(default=(), compare=False)
 
@@ -119,7 +125,7 @@ class Resolution:
         """What to prefer when the packages `names` may move."""
         conda = tuple(package for package in self.conda if package.name not in names)
         pip = tuple(package for package in self.pip if package.name not in names)
-        return Resolution(conda, pip, self.indexes)
+        return replace(self, conda=conda, pip=pip)
 
     def downloads(self) -> Iterator[tuple[str, int]]:
         """The hash and size of one file for each package."""
@@ -131,14 +137,23 @@ class Resolution:
         return digest_of(self.to_json())
 
     def to_json(self) -> Json:
-        return {name: _plain(getattr(self, name)) for name in _STORED}
+        further = [
+            {"name": index.name, "url": index.url} | ({"flat": True} if index.flat else {})
+            for index in self.further
+        ]
+        stored = {name: _plain(getattr(self, name)) for name in _STORED}
+        return stored | ({"further_indexes": further} if further else {})
 
     @staticmethod
     def from_json(data: Any) -> "Resolution":
         try:
             stored = {key: value for key, value in data.items() if key in _STORED}
-            return _record(Resolution, stored, conda=_conda, pip=_pip, indexes=_index)
-        except (TypeError, AttributeError) as error:
+            found = _record(Resolution, stored, conda=_conda, pip=_pip, indexes=_index)
+            further = tuple(map(_further, data.get("further_indexes", ())))
+            if unknown := {p.index for p in found.pip} - {"", *(i.name for i in further)}:
+                raise ValueError(f"the index {min(unknown)!r} needs a url")
+            return replace(found, further=further)
+        except (TypeError, AttributeError, KeyError) as error:
             raise ValueError(f"a package or an index is malformed ({error})") from error
 
 
@@ -174,6 +189,12 @@ def _index(data: Json) -> Index:
     return index
 
 
+def _further(data: Json) -> FurtherIndex:
+    index = FurtherIndex(data["name"], data["url"], "", flat=data.get("flat") is True)
+    _check(index, name=_NAME, address=r"[^-\s][^\n\r]*")
+    return index
+
+
 def remember(path: Path, resolution: Resolution) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_text(path, json.dumps(resolution.to_json()))
@@ -184,3 +205,19 @@ def recall(path: Path) -> Resolution | None:
     with suppress(FileNotFoundError, ValueError):
         return Resolution.from_json(json.loads(path.read_bytes()))
     return None
+
+
+def local_path(url: str) -> Path | None:
+    if not url.startswith("file:"):
+        return None
+    from urllib.request import url2pathname
+
+    return Path(url2pathname(urlsplit(url).path))
+
+
+def portable(url: str, root: Path | None = None) -> str:
+    """A path in the workspace stays relative to it, so that a lock works in any checkout."""
+    path, here = local_path(url), (root or workspace.root()).resolve()
+    if path and path.is_relative_to(here):
+        return f"./{path.relative_to(here).as_posix()}".removesuffix("/.")
+    return url

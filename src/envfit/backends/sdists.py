@@ -11,8 +11,7 @@ from urllib.parse import unquote
 import tomli
 
 from envfit.backends.backend import excerpt, run, wrong_hash
-from envfit.backends.pylock import local_path
-from envfit.backends.records import File, PipPackage
+from envfit.backends.records import File, PipPackage, local_path
 from envfit.backends.settings import digest
 from envfit.backends.uv import Command, variables
 from envfit.errors import EnvfitError

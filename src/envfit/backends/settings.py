@@ -15,24 +15,18 @@ from platformdirs import user_cache_path
 
 from envfit.backends import preferences
 from envfit.backends.preferences import CHANNEL, Preferences
+from envfit.credentials import redact
 from envfit.errors import InputError, UndecidedError, did_you_mean
 from envfit.files import write_text
+from envfit.model.indexes import FurtherIndex, is_under
 
 if TYPE_CHECKING:
     import requests
 
 PYPI = "pypi"
-_SECRETS = re.compile(
-    r"""(?<=://) (?<!ssh://) [^/\s]* @                           # a login; ssh's is only a name
-      | (?<=/) t/[\w-]{20,}/                                     # conda's token
-      | (?<=[\w/]) \? (?!raw=|download=) [\w-]+ = [^\s#)`'"]*    # a signed query""",
-    re.VERBOSE,
-)
-
-
-def redact(text: str) -> str:
-    """`text` without the credentials that its addresses hold."""
-    return _SECRETS.sub("", text)
+WITHOUT = "--without-index"
+# Seconds for which an index may be silent. uv has the same limit.
+PATIENCE = 30
 
 
 def digest(text: str) -> str:
@@ -52,18 +46,27 @@ class Settings:
     mirrors: Mapping[str, str] = field(default_factory=dict, repr=False)
     user: Preferences = field(default=Preferences(), repr=False)
     offline: bool = False
+    # The further indexes that the user's settings know, and the names of those set aside.
+    further: tuple[FurtherIndex, ...] = ()
+    without: tuple[str, ...] = ()
+    # The addresses of the frameworks' own indexes, which serve only what a plan chose.
+    own_indexes: tuple[str, ...] = field(default=(), repr=False)
 
     @staticmethod
     def load(
         mirrors: Iterable[str] = (),
         *,
-        indexes: Iterable[str] | None = None,
+        indexes: Mapping[str, str] | None = None,
+        without: Iterable[str] = (),
         offline: bool = False,
         cache: str | Path | None = None,
     ) -> "Settings":
-        """The user's settings, under `NAME=URL` mirrors of PyPI, conda-forge or `indexes`."""
-        user = preferences.read()
-        found = {PYPI: user.pypi, CHANNEL: user.channel}
+        """The user's settings, under `NAME=URL` mirrors of PyPI, conda-forge or `indexes`.
+
+        Those are the frameworks' own, each with its address.
+        """
+        user, own = preferences.read(), list((indexes or {}).values())
+        found = {PYPI: "" if is_under(user.pypi, own) else user.pypi, CHANNEL: user.channel}
         known = None if indexes is None else {*found, *indexes}
         found |= (_mirror(text, None) for text in os.environ.get("ENVFIT_MIRROR", "").split())
         found |= (_mirror(text, known) for text in mirrors)
@@ -75,6 +78,9 @@ class Settings:
             {name: _address(name, url) for name, url in found.items() if url},
             user,
             offline,
+            user.indexes,
+            tuple(name.strip().lower() for name in without),
+            (*own, *(url for name, url in found.items() if name not in (PYPI, CHANNEL))),
         )
 
     def address(self, name: str, default: str) -> str:
@@ -90,18 +96,41 @@ class Settings:
                 hint="Run the same command once without --offline.",
                 cause="not-cached",
             )
-        place = f" at {redact(self.mirrors[name])}" if name in self.mirrors else ""
+        if status := re.search(r"\b(401 Unauthorized|403 Forbidden|40[13] Client Error)", detail):
+            return self.refusing(name, f"refuses the request ({status[1][:3]})", detail)
         advice = (
             "Name your network's certificate bundle in SSL_CERT_FILE"
             if "certificate" in detail.lower()
             else "Check the network and the proxy"
         )
         return UndecidedError(
-            f"Cannot reach the index '{name}'{place}.",
+            f"Cannot reach {self._described(name)}.",
             detail=redact(detail),
-            hint=f"{advice}, or name a mirror with --mirror {name}=URL",
+            hint=f"{advice}, or {self._way_round(name)}",
             cause="index-unreachable",
         )
+
+    def refusing(self, name: str, what: str, detail: str = "") -> UndecidedError:
+        """The error for an index that wants a login."""
+        stem = preferences.login_variables(name)
+        further = any(index.name == name for index in self.further)
+        where = f", in {stem}_USERNAME and {stem}_PASSWORD" if further else ""
+        return UndecidedError(
+            f"T{self._described(name)[1:]} {what}.",
+            detail=redact(detail),
+            hint=f"Put its login in ~/.netrc{where} or in a keyring, or {self._way_round(name)}",
+            cause="index-refused",
+        )
+
+    def _described(self, name: str) -> str:
+        place = f" at {redact(self.mirrors[name])}" if name in self.mirrors else ""
+        origins = (f" (set by {index.origin})" for index in self.further if index.name == name)
+        return f"the index '{name}'{place}{next(origins, '')}"
+
+    def _way_round(self, name: str) -> str:
+        if any(index.name == name for index in self.further):
+            return f"set it aside with {WITHOUT} {name}"
+        return f"name a mirror with --mirror {name}=URL"
 
     def variables(self) -> dict[str, str]:
         """The environment of a child process that uses the network."""
@@ -117,7 +146,7 @@ class Settings:
         }
         return variables | {name: value for name, value in chosen.items() if value}
 
-    def session(self) -> "requests.Session":
+    def session(self, retries: int = 3) -> "requests.Session":
         """A client with the proxy, the certificates and each mirror's login, which retries."""
         import requests
         from requests.adapters import HTTPAdapter, Retry
@@ -145,12 +174,12 @@ class Settings:
                 direct = requests.utils.should_bypass_proxies(request.url, user.no_proxy or None)
                 options["verify"] = False if insecure else trust
                 options["proxies"] = {} if direct else proxies or options.get("proxies")
-                options["timeout"] = options.get("timeout") or 60
+                options["timeout"] = options.get("timeout") or PATIENCE
                 return super().send(request, **options)
 
         session = requests.Session()
         session.cert = user.client_certificate or None
-        retry = Retry(3, backoff_factor=0.2, status_forcelist=(429, 500, 502, 503, 504))
+        retry = Retry(retries, backoff_factor=0.2, status_forcelist=(429, 500, 502, 503, 504))
         for scheme in ("http://", "https://"):
             session.mount(scheme, Adapter(max_retries=retry))
         return session

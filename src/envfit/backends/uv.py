@@ -9,11 +9,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from packaging.version import Version
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
 from uv import find_uv_bin
 
-from envfit.backends import absence
-from envfit.backends.backend import Progress, Step, common_failure, excerpt, run
-from envfit.backends.settings import PYPI, Settings, redact
+from envfit import workspace
+from envfit.backends import absence, gates
+from envfit.backends.backend import Progress, Step, common_failure, damaged_cache, excerpt, run
+from envfit.backends.routes import Routes
+from envfit.backends.settings import PYPI, WITHOUT, Settings
+from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.model.plan import Index
 from envfit.model.versions import package_of
@@ -22,6 +26,8 @@ from envfit.model.versions import package_of
 _HARMLESS = ("UV_HTTP_", "UV_CONCURRENT_", "UV_COMPILE_BYTECODE", "UV_LOCK_TIMEOUT")
 # What is assumed of a Mac, unless this is an older one. Recent wheels have left uv's default, 13.
 _MACOS = "14.0"
+# The files of requirements, as against those of limits.
+_ASKED = ("wanted.txt", "packages.txt")
 _OTHER_PYTHONS = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 _NETWORK = re.compile(
     r"Failed to fetch|Failed to download `|error sending request|could not be queried"
@@ -61,8 +67,17 @@ def cache_folder(settings: Settings) -> Path:
 class Command:
     """`uv pip`, for requirements that may name pages and files of `indexes`."""
 
-    def __init__(self, settings: Settings, indexes: Sequence[Index], progress: Progress) -> None:
-        self.settings, self.indexes, self._progress = settings, indexes, progress
+    def __init__(
+        self,
+        settings: Settings,
+        indexes: Sequence[Index],
+        progress: Progress,
+        routes: Routes | None = None,
+    ) -> None:
+        self.routes = routes or Routes(settings)
+        self.settings, self.indexes, self._progress = self.routes.reaching, indexes, progress
+        self._unchecked = [index for index in self.routes.indexes if index.flat]
+        self._healed: set[str] = set()
 
     def __call__(
         self,
@@ -75,6 +90,16 @@ class Command:
         Addresses go in files and variables: any user can read a command line.
         """
         contents = {filename: list(lines) for filename, lines in files.items()}
+        arguments, environment = list(arguments), variables(self.settings)
+        while self._unchecked and "--offline" not in arguments:
+            index = self._unchecked.pop()
+            gates.check(self.settings, index.name, index.address)
+        if self.routes.indexes:
+            asked = (package_of(line) for name in _ASKED for line in contents.get(name, ()))
+            contents |= self.routes.files(asked)
+            ties = ["-r"] * (arguments[0] == "install") + ["{}/pyproject.toml"]
+            arguments += ["--config-file", "{}/uv.toml", *ties]
+            environment.pop("UV_DEFAULT_INDEX", None)
         with tempfile.TemporaryDirectory(prefix="envfit-") as name:
             folder = Path(name)
             words = [folder / str(a)[3:] if str(a).startswith("{}/") else a for a in arguments]
@@ -85,10 +110,10 @@ class Command:
                 for filename, lines in contents.items():
                     text = "".join(f"{self.mirrored(line)}\n" for line in lines if line not in gone)
                     (folder / filename).write_text(text, "utf-8")
-                code, output = run(command, variables(self.settings), self._report)
+                code, output = run(command, environment, self._report, workspace.root())
                 if not code:
                     return then(folder)
-                if not self._drop_optional_page(output):
+                if not (self._drop_optional_page(output) or self._heal(output)):
                     raise self._failure(output, [*chain(*contents.values())])
 
     @property
@@ -114,6 +139,7 @@ class Command:
         """The name of the index that a message or an address is about."""
         addresses = {redact(self.settings.address(i.name, i.url)): i.name for i in self.indexes}
         addresses[redact(self.settings.address(PYPI, ""))] = PYPI
+        addresses |= {index.url.rstrip("/"): index.name for index in self.routes.indexes}
         if named := max((address for address in addresses if address in text), key=len, default=""):
             return addresses[named]
         # An index may keep its files on a sister host. PyPI has no local versions.
@@ -121,7 +147,7 @@ class Command:
             domain = (urlsplit(index.url).hostname or "").partition(".")[2]
             if f".{domain}/" in text or re.search(r"`[\w.-]+==[\w.]+\+", text):
                 return index.name
-        return PYPI
+        return self.routes.default.name if self.routes.default else PYPI
 
     def _report(self, line: str) -> None:
         if line.startswith(("Downloading ", "Building ")):
@@ -137,6 +163,21 @@ class Command:
         text = f"The index '{gap.home.name}' has no {gap.package} for this build: PyPI's is taken."
         self._progress(Step(text, warning=True))
         return True
+
+    def evict(self, names: Iterable[str]) -> None:
+        """Drop packages from the cache."""
+        if names := sorted(names):
+            run([find_uv_bin(), "cache", "clean", "--force", *names], variables(self.settings))
+
+    def _heal(self, output: str) -> bool:
+        """Drop, once, a wheel of which the cache has lost the metadata."""
+        lost = set(re.findall(r"archive-v\d+[/\\]\w+[/\\]([\w.]+)-[^/\\]+\.dist-info", output))
+        if lost and self.settings.offline:
+            raise damaged_cache(", ".join(sorted(lost)))
+        lost -= self._healed
+        self.evict(lost)
+        self._healed |= lost
+        return bool(lost)
 
     def _failure(self, output: str, lines: Sequence[str]) -> EnvfitError:
         output = output[max(output.find("error: "), 0) :].removeprefix("error: ")
@@ -169,11 +210,22 @@ class Command:
     def _no_solution(self, output: str, lines: Sequence[str], detail: str) -> EnvfitError:
         """Some requirements are envfit's own, which the user can move only by their release."""
         missing = absence.releases(output)
+        self._check_gates(map(package_of, missing))
+        further = (
+            i
+            for i in self.routes.indexes
+            if i.url in redact(output) or {*i.packages} & {*map(package_of, missing)}
+        )
         own = [(i, pin) for i in self.indexes for pin in missing if absence.belongs(pin, i, lines)]
         if "is missing an upload date" in output or "has no publish time" in output:
             hint = "This mirror gives no upload dates: add --as-of today"
         elif own:
             return absence.lacks(*own[0], self.settings, detail, cause="unresolvable")
+        elif index := next(further, None):
+            hint = (
+                f"A name that the index '{index.name}' has comes only from there. {index.origin} "
+                f"sets it; to do without it, add {WITHOUT} {index.name}"
+            )
         elif missing:
             hint = (
                 f"If you asked for {package_of(missing[0])}, check its name and version. "
@@ -183,3 +235,16 @@ class Command:
             hint = "Change a requirement of your own named above, or the release with --framework."
         message = "The packages cannot be installed together."
         return EnvfitError(message, detail=detail, hint=hint, cause="unresolvable")
+
+    def _check_gates(self, packages: Iterable[str]) -> None:
+        """A name that may be a further index's is not asked of PyPI."""
+        for name in list(packages)[:1]:
+            tied = [index for index in self.routes.indexes if name in index.packages]
+            general = [index for index in self.routes.indexes if index.role != "explicit"]
+            for index in tied or general:
+                gates.check(
+                    self.settings, index.name, index.address + f"/{name}/" * (not index.flat)
+                )
+            if not (tied or general) or name in self.routes.public:
+                pypi = self.settings.address(PYPI, PYPI_SIMPLE_ENDPOINT)
+                gates.check(self.settings, PYPI, f"{pypi}/{name}/")

@@ -8,14 +8,15 @@ from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
-from uv import find_uv_bin
-
-from envfit.backends import launchers, pylock, sdists
-from envfit.backends.backend import Progress, Step, host_glibc, host_platform, interpreter, run
+from envfit.backends import constraints, launchers, pylock, sdists
+from envfit.backends.backend import Progress, Step, host_glibc, host_platform, interpreter
 from envfit.backends.holding import NO_ANSWER, Versions, beyond, hold, release
 from envfit.backends.records import PipPackage, Resolution
-from envfit.backends.settings import Settings, redact
-from envfit.backends.uv import Command, variables
+from envfit.backends.routes import Routes
+from envfit.backends.settings import Settings
+from envfit.backends.uv import Command
+from envfit.backends.wheelhouses import Wheelhouses
+from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.model.machine import wheel_platform
 from envfit.model.plan import Plan
@@ -38,6 +39,8 @@ class Uv:
     def resolve(self, plan: Plan, so_far: Resolution, prefer: Resolution) -> Resolution:
         for line in (*plan.pip, *plan.constraints):
             _check(line)
+        routes, theirs = Routes.for_plan(plan, self._settings), constraints.read(self._settings)
+        plan = replace(plan, constraints=(*plan.constraints, *theirs))
         python = self._python_for(plan) or Path(sys.executable)
         # What conda installs stays if it fits, and is replaced if a constraint rules it out.
         shared = {
@@ -47,17 +50,17 @@ class Uv:
         }
         limited = [line for line in plan.constraints if _name(line) in shared]
         pins = shared | {package.name: package.version for package in prefer.pip}
-        proven = self._proven(plan, so_far, python, prefer)
+        proven = self._proven(plan, routes, so_far, python, prefer)
         days = _days(plan)
         for day in days:
             dated = replace(plan, as_of=day)
-            resolver = _Resolver(self._settings, self._progress, dated, so_far, python)
+            resolver = _Resolver(routes, self._progress, dated, so_far, python)
             try:
                 found = resolver.preferring_wheels([*plan.pip, *limited], pins, prefer.pip, proven)
                 break
             except EnvfitError as error:
                 if error.cause not in NO_ANSWER or day == days[-1]:
-                    raise
+                    raise constraints.blamed(error, theirs) from None
         if day != plan.as_of:
             text = f"Resolved as of {day or 'today'}, since nothing resolves as of {plan.as_of}."
             self._progress(Step(text, warning=True))
@@ -70,11 +73,14 @@ class Uv:
                 tools = known.build if known else resolver.build_tools(package)
                 package = replace(package, build=tools)
             packages.append(replace(package, revision=revisions.get(package.url, package.revision)))
-        return replace(
-            so_far, pip=tuple(packages), indexes=plan.indexes, proven=tuple(proven.items())
-        )
+        further = routes.used(one.index for p in packages for one in (p, *p.build))
+        indexes = tuple(resolver.uv.indexes)  # less the pages that proved absent
+        found_in = replace(so_far, pip=tuple(packages), indexes=indexes, further=further)
+        return replace(found_in, proven=tuple(proven.items()))
 
-    def _proven(self, plan: Plan, conda: Resolution, python: Path, prefer: Resolution) -> Versions:
+    def _proven(
+        self, plan: Plan, routes: Routes, conda: Resolution, python: Path, prefer: Resolution
+    ) -> Versions:
         """The newest that each of the frameworks' dependencies may be. A lock's own pins stand."""
         if plan.proven is None:
             return {}
@@ -82,7 +88,7 @@ class Uv:
         versions = dict(proven)
         if day:
             dated = replace(plan, as_of=day, as_of_exempt=(*exempt, *versions), constraints=())
-            resolver = _Resolver(self._settings, self._progress, dated, conda, python)
+            resolver = _Resolver(routes, self._progress, dated, conda, python)
             try:
                 found = resolver.held(requirements, resolver.target, pins={}, proven=versions)
             except EnvfitError as error:
@@ -97,7 +103,13 @@ class Uv:
         return versions | beyond(versions, prefer.pip)
 
     def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
-        uv = Command(self._settings, resolution.indexes, self._progress)
+        routes = Routes.for_resolution(resolution, self._settings)
+        uv = Command(self._settings, resolution.indexes, self._progress, routes)
+        for index in routes.indexes:
+            own = ", ".join(
+                f"{p.name} {p.version}" for p in resolution.pip if p.index == index.name
+            )
+            self._progress(Step(f"  From the index '{index.name}': {own}"))
         # One run takes one set of build tools, and either checks all hashes or cannot.
         groups: dict[tuple[bool, tuple[PipPackage, ...]], list[PipPackage]] = defaultdict(list)
         common = next((package.build for package in resolution.pip if package.is_sdist), ())
@@ -117,24 +129,23 @@ class Uv:
             except EnvfitError as error:
                 if self._settings.offline or error.cause in ("build-failed", "disk-full"):
                     raise
-                # A wheel in the cache that has lost its metadata.
-                self.evict(re.findall(r"Failed to (?:install|read):? `?([\w.]+)[-=]", error.detail))
                 uv(["install", *arguments], files)
         launchers.retarget(folder, prefix)
 
     def evict(self, names: Sequence[str]) -> None:
-        if names:
-            run([find_uv_bin(), "cache", "clean", "--force", *names], variables(self._settings))
+        Command(self._settings, (), self._progress).evict(names)
 
-    def metadata(self, release: str, python: Path) -> bytes | None:
+    def metadata(self, release: str, plan: Plan, python: Path) -> bytes | None:
         found: list[bytes] = []
 
         def read(folder: Path) -> None:
             found.extend(path.read_bytes() for path in folder.glob("site/*.dist-info/METADATA"))
 
         flags = [f"--python={python}", "--no-deps", "--only-binary=:all:", "--target", "{}/site"]
+        routes = replace(Routes.for_plan(plan, self._settings), public=set())
+        uv = Command(self._settings, (), self._progress, routes)
         try:
-            Command(self._settings, (), self._progress)(["install", *flags, release], {}, read)
+            uv(["install", *flags, "-r", "{}/wanted.txt"], {"wanted.txt": [release]}, read)
         except EnvfitError as error:
             if error.cause not in NO_ANSWER:
                 raise
@@ -143,7 +154,8 @@ class Uv:
     def locate(self, plan: Plan, resolution: Resolution) -> dict[str, str]:
         """Each file's address by its name, with no credentials. PyPI's are on its mirror."""
         python = Path(sys.executable)
-        resolver = _Resolver(self._settings, self._progress, plan, resolution, python)
+        routes = Routes.for_resolution(resolution, self._settings)
+        resolver = _Resolver(routes, self._progress, plan, resolution, python)
         lines = [p.requirement for p in resolution.pip if p.files]
         resolver.compile(lines, resolver.target, "--no-deps")
         return {name: resolver.uv.unmirrored(url) for name, url in resolver.urls.items()}
@@ -153,9 +165,10 @@ class _Resolver:
     """`uv pip compile`, for one plan's platform, Python and day."""
 
     def __init__(
-        self, settings: Settings, progress: Progress, plan: Plan, conda: Resolution, python: Path
+        self, routes: Routes, progress: Progress, plan: Plan, conda: Resolution, python: Path
     ) -> None:
-        self.uv = Command(settings, plan.indexes, progress)
+        self.uv = Command(routes.settings, plan.indexes, progress, routes)
+        self.routes, self._wheelhouses = routes, Wheelhouses(routes)
         self.plan, self.python, self.progress = plan, python, progress
         # Where each file seen so far is, by its name.
         self.urls: dict[str, str] = {}
@@ -172,27 +185,54 @@ class _Resolver:
         pins: dict[str, str] | None = None,
         constraints: Iterable[str] = (),
     ) -> list[PipPackage]:
+        """Again for as long as names turn out to be PyPI's, of which a wheelhouse has copies."""
+        lines, constraints = list(lines), list(constraints)
+        while True:
+            try:
+                found = self._compile(lines, flags, pins or {}, constraints)
+                copies = self._wheelhouses.copies(p.name for p in found if p.index)
+                if not copies:
+                    return found
+            except EnvfitError as error:
+                words = map(canonical_name, re.findall(r"[A-Za-z][\w.-]*\w", error.detail))
+                copies = self._wheelhouses.copies(words if error.cause == "unresolvable" else ())
+                if not copies:
+                    raise
+            self.routes.public |= copies
+
+    def _compile(
+        self, lines: list[str], flags: Sequence[str], pins: dict[str, str], constraints: list[str]
+    ) -> list[PipPackage]:
         found: list[PipPackage] = []
+        annotated: list[str] = []
 
         def read(folder: Path) -> None:
             found.extend(pylock.read(folder / "pylock.toml", self.uv.unmirrored, self.urls))
 
-        dated = []
+        arguments = ["compile", "{}/wanted.txt", "-c", "{}/limits.txt", *self.common]
+        arguments += ["--excludes", "{}/excluded.txt", *filter(None, flags)]
         if self.plan.as_of:
-            dated = [f"--exclude-newer={self.plan.as_of}T23:59:59Z"]
+            arguments += [f"--exclude-newer={self.plan.as_of}T23:59:59Z"]
             names = sorted({*self.plan.as_of_exempt, *_BUILD_TOOLS})
-            dated += [f"--exclude-newer-package={name}=false" for name in names]
+            arguments += [f"--exclude-newer-package={name}=false" for name in names]
         files = {
             "wanted.txt": [*self.uv.links, *lines],
             "limits.txt": constraints,
             "excluded.txt": self.plan.excluded,
-            # uv keeps the versions that its output file already has.
-            "pylock.toml": pylock.preferring(pins or {}),
         }
-        arguments = ["{}/wanted.txt", "-c", "{}/limits.txt", "-o", "{}/pylock.toml"]
-        arguments += ["--excludes", "{}/excluded.txt"]
-        self.uv(["compile", *arguments, *self.common, *dated, *filter(None, flags)], files, read)
-        return found
+        # uv keeps the versions that its output file already has.
+        earlier = {"pylock.toml": pylock.preferring(pins)}
+        self.uv([*arguments, "-o", "{}/pylock.toml"], files | earlier, read)
+        if not self.routes.indexes:
+            return found
+        # Only its other format tells each package's index, and what needs it.
+        earlier = {"found.txt": [f"{p.name}=={p.version}" for p in found if not p.url]}
+        self.uv(
+            [*arguments, "-o", "{}/found.txt", "--emit-index-annotation"],
+            files | earlier,
+            lambda folder: annotated.append((folder / "found.txt").read_text("utf-8")),
+        )
+        return self.routes.traced(found, annotated[0])
 
     def held(
         self, lines: Sequence[str], *flags: str, pins: dict[str, str], proven: Versions

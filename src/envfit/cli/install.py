@@ -51,8 +51,9 @@ def command(prefix: str | None, no_verify: bool, as_json: bool, **flags: Any) ->
     how = {
         name: flags.pop(name) for name in ("dry_run", "reinstall", "discard_additions", "kernel")
     }
-    choice = choose(machines=machines, matrix=matrix, **flags)
+    choice = choose(machines=machines, settings=settings, matrix=matrix, **flags)
     if not as_json:
+        report.unread_keys(machines)
         report.solution(choice.solution)
     with network.progress() as progress:
         result = install_choice(

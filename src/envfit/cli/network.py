@@ -21,12 +21,22 @@ def flags(command: F) -> F:
         "--cache-dir", metavar="DIR", help="Keep all downloads here, uv's included."
     )(command)
     command = click.option("--offline", is_flag=True, help="Use only what is cached.")(command)
+    command = click.option(
+        "--without-index",
+        "without_indexes",
+        metavar="NAME",
+        multiple=True,
+        help="Set aside a further index of the project's or of your settings. Repeatable.",
+    )(command)
     return mirror(command)
 
 
 def take_settings(given: Flags, matrix: Matrix) -> Settings:
     """Remove these flags from a command's, and give the settings that they stand for."""
-    return load_settings(given.pop("mirrors"), given.pop("offline"), given.pop("cache_dir"), matrix)
+    mirrors, offline, cache, without = map(
+        given.pop, ("mirrors", "offline", "cache_dir", "without_indexes")
+    )
+    return load_settings(mirrors, offline, cache, matrix, without)
 
 
 def _print(step: Step) -> None:

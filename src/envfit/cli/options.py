@@ -47,7 +47,7 @@ mirror = click.option(
     help="Ask this address in place of an index, such as pypi, conda-forge or pytorch. Repeatable.",
 )
 
-force = click.option("--force", is_flag=True, help="Replace a file that envfit did not write.")
+force = click.option("--force", is_flag=True, help="Replace a file that you wrote or edited.")
 
 what = _group(
     click.option(
@@ -64,6 +64,13 @@ what = _group(
         "--with", "packages", metavar="PACKAGE", multiple=True, help="Another package. Repeatable."
     ),
     click.option("--project", metavar="PATH", help="A project's folder or its dependency file."),
+    click.option(
+        "--index",
+        "indexes",
+        metavar="NAME=URL",
+        multiple=True,
+        help="A further index, which outranks PyPI for the names that it has. Repeatable.",
+    ),
     click.option("--relax", is_flag=True, help="Move the project's pins as little as it takes."),
     click.option(
         "--as-of", metavar="DATE", help="Resolve unpinned packages as of this day, or 'today'."
@@ -91,7 +98,8 @@ where = _group(
         "machine_files",
         metavar="FILE",
         multiple=True,
-        help="Saved output of 'envfit detect --json' or nvidia-smi. Repeatable.",
+        help="Saved output of 'envfit detect --json' or nvidia-smi; envfit.toml, or a name "
+        "that it lists. Repeatable.",
     ),
 )
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from envfit.credentials import redact
 from envfit.errors import EnvfitError
 
 # Control characters, and the marks that reorder text, other than a line break.
@@ -22,8 +23,8 @@ warned: list[str] = []
 
 
 def safe(text: str) -> str:
-    """`text` with nothing left in it that a terminal would obey."""
-    return _UNSAFE.sub(" ", text)
+    """`text` with no secret left in it, and nothing that a terminal would obey."""
+    return _UNSAFE.sub(" ", redact(text))
 
 
 def width() -> int:
@@ -85,9 +86,17 @@ def document(text: str) -> None:
     click.echo(text.encode(), nl=False)
 
 
-def json(value: dict[str, Any]) -> None:
+def json(value: dict[str, Any], *, public: bool = True) -> None:
     import json
 
     if warned:
         value = value | {"warnings": list(dict.fromkeys([*value.get("warnings", ()), *warned]))}
-    click.echo(json.dumps(value, indent=2))
+    click.echo(json.dumps(_public(value) if public else value, indent=2))
+
+
+def _public(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _public(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_public, value))
+    return redact(value) if isinstance(value, str) else value

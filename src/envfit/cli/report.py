@@ -95,6 +95,9 @@ def _rows(one: Plan) -> Iterator[tuple[str, str]]:
         yield "limits", " ".join(one.constraints)
     for index in one.indexes:
         yield "from", " ".join(index.links or [index.url])
+    for further in one.further:
+        tied = f", for {', '.join(further.packages)}" if further.packages else ""
+        yield "index", f"{further.name} {further.url}".strip() + tied
     for name, value in one.env:
         yield "sets", f"{name}={value}"
 

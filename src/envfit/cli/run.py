@@ -28,7 +28,7 @@ def command(prefix: str | None, as_json: bool, words: tuple[str, ...]) -> int:
     if as_json:
         changed = {k: v for k, v in launch.variables.items() if os.environ.get(k) != v}
         found = {"command": launch.words, "env": changed, "warnings": launch.warnings}
-        output.json({"schema": 1} | found)
+        output.json({"schema": 1} | found, public=False)  # the user's own words, to be run
         return 0
     for warning in launch.warnings:
         output.warn(warning)

@@ -4,6 +4,7 @@ import fnmatch
 from typing import NamedTuple
 
 from envfit.errors import InputError, did_you_mean
+from envfit.model.indexes import FLAG
 from envfit.model.plan import Plan
 
 
@@ -40,5 +41,11 @@ def generate(plan: Plan, format: str = "conda") -> str:
         raise InputError(
             f"A container runs Linux, and this plan is for {plan.platform}.",
             hint=f"Add --platform {inside}.",
+        )
+    strict = (index for index in plan.further if index.packages or index.origin == FLAG)
+    if format != "uv" and (index := next(strict, None)):
+        raise InputError(
+            f"pip cannot tie a package to the index '{index.name}', and might take a stranger's.",
+            hint="Use --format uv; or 'envfit lock', whose exports check every file's hash.",
         )
     return render(FORMATS[format].template, plan=plan)

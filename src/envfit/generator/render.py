@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 
 from envfit import files, resources
 from envfit.generator.addresses import addressed
+from envfit.model.indexes import FurtherIndex
 from envfit.model.machine import Platform, marker_values
 from envfit.model.plan import PREFIX, Plan, command_line
 from envfit.model.versions import Pin, package_of
@@ -66,6 +67,12 @@ def is_unnamed(requirement: str) -> bool:
     return re.match(r"[\w+.-]+:/", requirement) is not None
 
 
+def option(index: FurtherIndex) -> list[str]:
+    """What names it to pip."""
+    kind = "--index-url" if index.role == "default" else "--extra-index-url"
+    return ["--find-links" if index.flat else kind, index.url.replace(" ", "%20")]
+
+
 def proven(plan: Plan) -> list[str]:
     """Limits that keep what the frameworks need as it was proven, where no line asks otherwise."""
     limits = {n: Pin(n, f"<={v}") for n, v in (plan.proven.portable if plan.proven else ())}
@@ -89,7 +96,7 @@ def _environment() -> jinja2.Environment:
     filters = (one_line, comment, quoted, command, shell_value, powershell_value, docker_value)
     environment.filters.update({function.__name__: function for function in filters})
     environment.filters.update(
-        marker=marker, package=package_of, proven=proven, addressed=addressed
+        marker=marker, package=package_of, proven=proven, option=option, addressed=addressed
     )
     environment.tests.update(unnamed=is_unnamed)
     environment.globals.update(MARK=files.MARK, PREFIX=PREFIX, PROVEN=_PROVEN)

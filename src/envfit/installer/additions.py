@@ -14,7 +14,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from envfit.backends.preferences import CHANNEL
-from envfit.backends.pylock import local_path
+from envfit.backends.records import local_path
 from envfit.installer.user_files import Passage
 from envfit.inventory import Installed
 from envfit.model.machine import Json

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from envfit import inventory, workspace
+from envfit.backends import constraints
 from envfit.backends.backend import Progress, Step, excerpt, interpreter, run
 from envfit.backends.records import Resolution, recall, remember
 from envfit.backends.settings import Settings, digest_of
@@ -64,6 +65,8 @@ class Job:
             keys = ("python", "conda", "pip", "find_links", "constraints", "as_of", "excluded")
             stated |= {key: value for key, value in plan.to_json().items() if key in keys}
             stated |= {"glibc": self.glibc and str(self.glibc), "newest": plan.proven is None}
+            stated["indexes"] = [[i.url, i.role, *i.packages] for i in plan.further]
+            stated["limits"] = sorted(constraints.read(self.settings))
         return {key: value for key, value in stated.items() if value}
 
     @property
@@ -81,6 +84,9 @@ class Job:
         recorded = Resolution.from_json(receipt.resolution)
         if self.resolution:
             return recorded == self.resolution
+        # Such an environment took every package from PyPI.
+        if any(index.role != "default" for index in self.plan.further):
+            return False
         return answers(recorded, self.plan, self.prefix / receipt.site)
 
     def refresh(self, receipt: Receipt) -> Receipt:

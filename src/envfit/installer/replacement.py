@@ -18,6 +18,7 @@ from envfit.backends.holding import NO_ANSWER
 from envfit.backends.packages import Packages
 from envfit.backends.preferences import CHANNEL
 from envfit.backends.records import File, PipPackage, Resolution
+from envfit.backends.routes import Routes
 from envfit.errors import EnvfitError
 from envfit.installer import integrity, user_files
 from envfit.installer.additions import Added, Additions, Change, sort_out
@@ -131,7 +132,7 @@ class Replacement:
             if public.get(one.name) == one.package.version:
                 return True
             release = f"{one.name}=={one.package.version}"
-            found = packages.metadata(release, interpreter(previous.folder))
+            found = packages.metadata(release, plan, interpreter(previous.folder))
             return found == (one.record / "METADATA").read_bytes()
 
         old = self._packages_of(previous.receipt.frameworks)
@@ -156,7 +157,9 @@ class Replacement:
         plan = job.plan
         if lock := job.resolution:
             pinned = tuple(f"{p.name}=={p.version}={p.build}" for p in lock.conda)
-            plan = replace(plan, pip=tuple(p.requirement for p in lock.pip), conda=pinned)
+            further = Routes.for_resolution(lock, job.settings).indexes
+            pip_lines = tuple(package.requirement for package in lock.pip)
+            plan = replace(plan, pip=pip_lines, conda=pinned, further=further)
         if more.companions:
             if (fitted := self.fit_companions(plan, more.companions)) is None:
                 listed = " and ".join(more.companions)

@@ -9,8 +9,7 @@ from urllib.parse import unquote
 
 import tomli_w
 
-from envfit.backends.pylock import local_path
-from envfit.backends.records import CondaPackage, File, PipPackage
+from envfit.backends.records import CondaPackage, File, PipPackage, local_path
 from envfit.errors import InputError
 from envfit.generator.render import marker, render
 from envfit.lockfile.facts import glibc_of

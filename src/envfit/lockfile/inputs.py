@@ -92,6 +92,8 @@ class Inputs:
     python: str | None = None
     # Relative to the folder of the two files.
     project: str | None = None
+    # `NAME=URL`, in order of rank.
+    indexes: tuple[str, ...] = ()
     as_of: date | str | None = None
     relax: bool = False
     cpu: bool = False
@@ -103,6 +105,8 @@ class Inputs:
     requirements: tuple[str, ...] = ()
     # In a lock only: the outside modules that the project's code imports.
     imports: tuple[str, ...] = ()
+    # In a lock only: which index the project ties each package to.
+    ties: tuple[str, ...] = ()
     # In a lock only: those of `LATER_KINDS` that its writer knew.
     recorded: tuple[str, ...] = ()
     machines: tuple[Member, ...] = ()
@@ -140,7 +144,7 @@ class Inputs:
             now, before = getattr(self, key), getattr(old, key)
             yield from (f"{key}: removed {item}" for item in before if item not in now)
             yield from (f"{key}: added {item}" for item in now if item not in before)
-        for key in ("python", "project", "as_of", *SWITCHES):
+        for key in ("python", "project", "indexes", "as_of", *SWITCHES):
             now, before = getattr(self, key), getattr(old, key)
             if now != before:
                 yield f"{key}: {_shown(before)} -> {_shown(now)}"
@@ -153,8 +157,8 @@ class Inputs:
             yield from [f"machines: {verb} {named(names)}"] if names else []
 
 
-_LISTS = ("frameworks", "dependencies", "requirements", "imports")
-_LOCK_ONLY: Fields = dict.fromkeys(("requirements", "imports", "recorded"), f.texts)
+_LISTS = ("frameworks", "dependencies", "requirements", "imports", "ties")
+_LOCK_ONLY: Fields = dict.fromkeys(("requirements", "imports", "ties", "recorded"), f.texts)
 # What every lock records. This never grows: a new field of `Inputs` is a later kind by itself.
 _FIRST_KINDS = """
 frameworks dependencies python project as_of relax cpu require_gpu all_gpus strict_driver allow_jit
@@ -166,6 +170,7 @@ LATER_KINDS = tuple(
 
 
 def _shown(value: object) -> str:
+    value = " ".join(value) if isinstance(value, tuple) else value
     return "not set" if not value else "set" if value is True else str(value)
 
 
@@ -208,6 +213,7 @@ _INPUTS: Fields = {
     "dependencies": _texts,
     "python": f.text,
     "project": f.text,
+    "indexes": _texts,
     "as_of": _day,
     **dict.fromkeys(SWITCHES, f.flag),
 }

@@ -100,6 +100,10 @@ class Matrix:
         """The row of `cuda`, or the nearest one below it."""
         return next((t for t in reversed(self.toolkits) if t.version <= cuda), self.toolkits[0])
 
+    @property
+    def index_urls(self) -> dict[str, str]:
+        return {row.name: row.url for row in self.rows(INDEX)}
+
     def index(self, name: str) -> IndexRow:
         indexes = {row.name: row for row in self.rows(INDEX)}
         if name not in indexes:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from packaging.version import Version
 
 from envfit.model.build import Build, Variables
+from envfit.model.indexes import FurtherIndex
 from envfit.model.machine import Gpu, Json, Platform
 from envfit.model.project import Change, LeftOut, Project
 from envfit.model.versions import Driver, Releases, minor
@@ -73,6 +74,8 @@ class Plan:
     # conda-forge packages other than Python.
     conda: tuple[str, ...] = ()
     indexes: tuple[Index, ...] = ()
+    # Those of the flags and the project, in order of rank.
+    further: tuple[FurtherIndex, ...] = ()
     # Limits on packages that are installed only if something needs them.
     constraints: tuple[str, ...] = ()
     # The day as of which unpinned packages resolve, apart from those in `as_of_exempt`.
@@ -121,6 +124,7 @@ class Plan:
             "conda": list(self.conda),
             "pip": list(self.pip),
             "find_links": [link for index in self.indexes for link in index.links],
+            "indexes": [index.to_json() for index in self.further],
             "constraints": list(self.constraints),
             "as_of": self.as_of and self.as_of.isoformat(),
             "as_of_exempt": list(self.as_of_exempt),

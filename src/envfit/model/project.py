@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from envfit.model.indexes import FurtherIndex, merged
 from envfit.model.machine import Json
 
 
@@ -62,6 +63,12 @@ class LeftOut(NamedTuple):
         return {"place": str(self.place), "text": self.written, "why": self.why}
 
 
+class IndexLine(NamedTuple):
+    place: Place
+    written: str
+    further: FurtherIndex
+
+
 class Use(NamedTuple):
     """A line of code that only some releases can run."""
 
@@ -95,6 +102,11 @@ class Project:
     # Outside modules that its code cannot start without, each where it is first imported.
     # The most imported comes first.
     imports: tuple[tuple[str, Place], ...] = ()
+    index_lines: tuple[IndexLine, ...] = ()
+
+    @property
+    def indexes(self) -> tuple[FurtherIndex, ...]:
+        return merged(line.further for line in self.index_lines)
 
     def __hash__(self) -> int:
         # The solver looks a project up once for each build that it judges.

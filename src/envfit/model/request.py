@@ -7,6 +7,7 @@ from typing import Literal
 
 from packaging.specifiers import Specifier, SpecifierSet
 
+from envfit.model.indexes import FurtherIndex
 from envfit.model.project import Project
 
 _SWITCHES = ("relax", "strict_driver", "all_gpus", "allow_jit", "cpu", "require_gpu")
@@ -41,6 +42,7 @@ class Request:
     # Other requirements, from `--with`.
     packages: tuple[str, ...] = ()
     project: Project | None = None
+    indexes: tuple[FurtherIndex, ...] = ()
     relax: bool = False
     as_of: date | Literal["today"] | None = None
     strict_driver: bool = False
@@ -58,7 +60,7 @@ class Request:
     @property
     def has_extras(self) -> bool:
         """Whether it asks for more than frameworks."""
-        return bool(self.project or self.packages or self.as_of)
+        return bool(self.project or self.packages or self.as_of or self.indexes)
 
     def arguments(self) -> tuple[str, ...]:
         """The flags that ask for this."""
@@ -68,6 +70,7 @@ class Request:
         if self.python is not None:
             words += ["--python", str(self.python).removeprefix("==").removesuffix(".*")]
         words += [word for package in self.packages for word in ("--with", package)]
+        words += [word for i in self.indexes for word in ("--index", f"{i.name}={i.url}")]
         words += ["--as-of", str(self.as_of)] if self.as_of else []
         words += [word for number in self.hide_gpus for word in ("--hide-gpu", str(number))]
         words += [f"--{name.replace('_', '-')}" for name in _SWITCHES if getattr(self, name)]

@@ -2,12 +2,14 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from envfit.errors import InputError
 from envfit.files import MB, read_text
 from envfit.matrix import Matrix
-from envfit.model.project import Dependency, LeftOut, Place, Project
+from envfit.model.indexes import FurtherIndex, is_under
+from envfit.model.project import Dependency, IndexLine, LeftOut, Place, Project
 from envfit.project import find
 from envfit.project.scan import scan
 from envfit.readers.dependencies import conda, pyproject, requirements, setuptools
@@ -29,6 +31,9 @@ _ELSEWHERE = re.compile(
     r"(?:^|[-_.])(cpu|tpu|xpu|npu|rocm|amd|mps|mac|macos|osx|apple|m1|win|windows|docs?|colab)[-_.]"
 )
 _SOURCE = "it is source code, of which only the dependencies are; use 'pip install --no-deps -e'"
+_OWN_INDEX = "a framework's own index serves only the build that the plan chose"
+# `pip freeze` in a conda environment names the folder where conda built each package.
+_CONDA_BUILD = re.compile(r"[/\\][\w.-]+_\d{10,13}[/\\]work\b|[/\\](conda-bld|feedstock_root)[/\\]")
 _ALONE = "to use it, give it to --project"
 
 
@@ -40,7 +45,7 @@ def read_project(path: str | Path, matrix: Matrix) -> Project:
     root = given if given.is_dir() else given.parent
     if given.is_file() and root.name.lower() == "requirements":
         root = root.parent
-    gatherer = _Gatherer(root, Names(matrix))
+    gatherer = _Gatherer(root, matrix)
     if given.is_dir():
         gatherer.add_folder()
     else:
@@ -53,12 +58,15 @@ def read_project(path: str | Path, matrix: Matrix) -> Project:
         (*gatherer.left_out, *code.unread),
         code.uses,
         code.imports,
+        tuple(gatherer.indexes),
     )
 
 
 class _Gatherer:
-    def __init__(self, root: Path, names: Names) -> None:
-        self.root, self.names = root, names
+    def __init__(self, root: Path, matrix: Matrix) -> None:
+        self.root, self.names = root, Names(matrix)
+        self._own_indexes = matrix.index_urls.values()
+        self.indexes: list[IndexLine] = []
         self.files: list[str] = []
         self.dependencies: list[Dependency] = []
         self.left_out: list[LeftOut] = []
@@ -91,6 +99,11 @@ class _Gatherer:
             return
         self.dependencies += [d for d in declared.dependencies if d not in clashes]
         self.left_out += declared.left_out
+        for one in declared.indexes:
+            if is_under(one.further.address, self._own_indexes):
+                self.left_out.append(LeftOut(one.place, one.written, _OWN_INDEX))
+            else:
+                self.indexes.append(one)
         for line, rival in clashes.items():
             self.left_out.append(LeftOut(line.place, line.written, f"it contradicts {rival.place}"))
 
@@ -116,6 +129,9 @@ class _Gatherer:
             )
             for d in declared.dependencies
         ]
+        declared.indexes = [
+            i._replace(further=_placed(i.further, path.parent)) for i in declared.indexes
+        ]
         chain += (path.resolve(),)
         parts = []
         for include in declared.includes:
@@ -126,6 +142,7 @@ class _Gatherer:
         for part in parts:
             declared.dependencies += part.dependencies
             declared.left_out += part.left_out
+            declared.indexes += part.indexes
         if len(declared.dependencies) > COUNT_LIMIT:
             raise InputError(f"{path} is over the limit of {COUNT_LIMIT:,} requirements.")
         return declared
@@ -169,20 +186,29 @@ class _Gatherer:
                     part = self._load(file, chain, extras=line.extras)
                     result.dependencies += part.dependencies
                     result.left_out += part.left_out
+                    result.indexes += part.indexes
         elif os.path.isfile(path):  # noqa: PTH113
             result.dependencies.append(
                 with_wheel(line, path.name)._replace(url=path.resolve().as_uri())
             )
-        elif line.name:
-            # `pip freeze` in a conda environment names the folder where conda built each package.
+        elif self.names.is_fitted(line.name) or (
+            _CONDA_BUILD.search(local.path) and self.names.from_conda(line.name) == line.name
+        ):
             result.dependencies.append(line)
             result.leave(line.place, line.name, "its path is not here, so it is taken by name")
         else:
-            result.leave(line.place, line.written, "its path does not exist")
+            why = "its path does not exist, and its name on PyPI may be a stranger's"
+            result.leave(line.place, line.written, why)
         return result
 
 
 _READERS = {".toml": pyproject.read, ".cfg": setuptools.read_cfg, ".py": setuptools.read_py}
+
+
+def _placed(index: FurtherIndex, beside: Path) -> FurtherIndex:
+    if not index.address or "://" in index.address or index.address.startswith("$"):
+        return index
+    return replace(index, address=(beside / index.address.removeprefix("file:")).resolve().as_uri())
 
 
 def _by_name(dependencies: list[Dependency]) -> dict[str, list[Dependency]]:

@@ -7,8 +7,10 @@ from typing import Literal
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from envfit.credentials import redact
 from envfit.errors import InputError, did_you_mean
 from envfit.matrix import Matrix
+from envfit.model.indexes import FLAG, FurtherIndex
 from envfit.model.request import Wanted
 from envfit.model.versions import canonical_name
 
@@ -104,11 +106,11 @@ def read_packages(texts: Iterable[str], matrix: Matrix) -> tuple[list[str], tupl
         try:
             requirement = Requirement(re.sub("===+", "==", text.strip()))
         except InvalidRequirement:
-            shown = re.sub(r"//[^/]*@", "//", text)[:_LONGEST]
+            shown = redact(text)[:_LONGEST]
             raise InputError(f"{shown!r} is not a requirement such as 'numpy<2'.") from None
         if not str(requirement).isprintable():
             raise InputError(f"The requirement on {requirement.name} has a control character.")
-        if re.match(r"(\w+\+)?https?://[^/]*@", requirement.url or ""):
+        if redact(text) != text:
             raise InputError(
                 f"The address of {requirement.name} holds credentials, which would reach files.",
                 hint="Keep them in ~/.netrc or a keyring.",
@@ -120,3 +122,14 @@ def read_packages(texts: Iterable[str], matrix: Matrix) -> tuple[list[str], tupl
         else:
             others.append(str(requirement))
     return frameworks, tuple(others)
+
+
+def read_index(text: str) -> FurtherIndex:
+    """`NAME=URL`. A folder may stand for the address."""
+    found = re.fullmatch(r"\s*([A-Za-z0-9][\w.-]*)\s*=\s*(\S.*?)\s*", text, re.ASCII)
+    if not (found and found[2].isprintable()) or found[1].lower() == "pypi":
+        raise InputError(
+            f"The index {redact(text)[:_LONGEST]!r} is not of the form NAME=URL.",
+            hint=f"For example: {FLAG} lab=https://lab.example/simple. For PyPI, use --mirror.",
+        )
+    return FurtherIndex(found[1].lower(), found[2], FLAG)

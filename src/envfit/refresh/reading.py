@@ -13,12 +13,12 @@ from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from envfit.backends.index import sha256
 from envfit.binaries.source import Progress
 from envfit.binaries.summary import summarise
 from envfit.binaries.wheel import read_wheel
 from envfit.errors import InputError
 from envfit.files import MB
+from envfit.inventory import sha256
 from envfit.matrix import Matrix
 from envfit.matrix.tables.wheels import Declaration
 from envfit.model.kernels import Package, in_order

@@ -1,7 +1,7 @@
 """Runs py-rattler in a process of its own, since it can crash as the interpreter exits.
 
-Each line of standard input is a request, and each line of standard output an event: `percent`
-or `waiting`, then `result` or `error`. The end of input ends the process at once.
+Each line of standard input is a request, and each line of standard output an event: `percent`,
+`slow` or `waiting`, then `result` or `error`. The end of input ends the process at once.
 """
 
 import asyncio
@@ -18,6 +18,7 @@ import rattler
 from rattler.install import InstallerReporter
 
 Json = dict[str, Any]
+_LISTING = 600
 _speaking = threading.Lock()
 
 
@@ -101,8 +102,11 @@ async def solve(request: Json) -> object:
         virtual_packages=virtual,
         channel_relations="disabled",
     )
+    task = asyncio.create_task(solving)
+    if not (await asyncio.wait([task], timeout=request["patience"]))[0]:
+        emit(slow=True)
     # A whole listing may be on its way, with no news of it.
-    records = await asyncio.wait_for(solving, 5 * request["patience"])
+    records = await asyncio.wait_for(task, _LISTING)
     return [json.loads(found.to_json()) for found in records]
 
 

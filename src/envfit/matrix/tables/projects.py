@@ -221,7 +221,7 @@ class Group(NamedTuple):
     """Packages that are all treated in one way. `names` may have wildcards."""
 
     id: str
-    role: Literal["wheel", "toolkit", "stack", "runtime", "program", "host"]
+    role: Literal["wheel", "bound", "toolkit", "stack", "runtime", "program", "host"]
     names: tuple[str, ...]
     source: str
 
@@ -231,7 +231,7 @@ GROUP = Table(
     Group,
     {
         "id": f.name,
-        "role": f.one_of("wheel", "toolkit", "stack", "runtime", "program", "host"),
+        "role": f.one_of("wheel", "bound", "toolkit", "stack", "runtime", "program", "host"),
         "names": lambda value: tuple(" ".join(f.texts(value)).split()),
         "source": f.text,
     },

@@ -15,16 +15,19 @@ from envfit.readers.dependencies.names import Names
 
 _CLAUSE = r"[\d*][\w.*+!]*"
 _SPEC = re.compile(
-    r"(?:\S+::)?(?P<name>\w(?:[\w.-]*[a-z0-9])?)"
+    r"(?:(?P<channel>\S+)::)?(?P<name>\w(?:[\w.-]*[a-z0-9])?)"
     rf"(?:(?P<versions>(?:[<>=!~]=?| ){_CLAUSE}(?:[,|](?:[<>=!~]=?)?{_CLAUSE})*)"
     r"(?:[= ](?P<build>[\w.*+]+))?)?",
     re.ASCII,
 )
 _EXPORT_LINE = re.compile(r"^\w[\w.+-]*=[\w.+!]+=\w[\w.+]*\s*$", re.MULTILINE)
-_PYTHON_BUILD = re.compile(r"(?:^|_|\d)py(?:\d|h|_|pi)")
+_PYTHON_BUILD = re.compile(r"(?:^|_|\d)py(?:\d|h|_)")
+_BRACKETS = re.compile(r"(.*?)\[(.*)\]")
 _USUAL_CHANNELS = ("conda-forge", "defaults", "nodefaults", "anaconda", "main", "pytorch", "nvidia")
 # Nobody lists these by hand.
 _SIGNS_OF_EXPORT = {"ca-certificates", "_libgcc_mutex", "vs2015_runtime", "ld_impl_linux-64"}
+_CHANNEL = "conda-forge is the only channel that envfit uses"
+_BOUND = "conda's build would bring conda's framework; if PyPI has it, add it with --with"
 RUNTIME = "conda installed it for its own builds, and wheels bring what they need"
 
 
@@ -34,6 +37,7 @@ class _Spec(NamedTuple):
     name: str
     versions: SpecifierSet
     build: str
+    channel: str = ""
 
 
 def is_list(text: str) -> bool:
@@ -58,9 +62,10 @@ def read(text: str, file: str, names: Names) -> Declared:
             requirements.add_lines(declared, _texts(pip, file))
         else:
             specs.append(_spec(_text(node, file), _place(node, file)))
+    requirements.add_lines(declared, _texts(sections.get("pip"), file))  # indented too little
     for place, channel in _texts(sections.get("channels"), file):
         if channel.lower() not in _USUAL_CHANNELS:
-            declared.leave(place, channel, "conda-forge is the only channel that envfit uses")
+            declared.leave(place, channel, _CHANNEL)
     for name, node in _mapping(sections.get("variables")).items():
         declared.leave(_place(node, file), name.upper(), "a variable may hold a secret")
     exported = any(spec.name in _SIGNS_OF_EXPORT for spec in specs)
@@ -75,27 +80,46 @@ def read(text: str, file: str, names: Names) -> Declared:
 
 
 def _add(declared: Declared, specs: Sequence[_Spec], names: Names, exported: bool) -> None:
-    for place, written, name, versions, build in specs:
+    for place, written, name, versions, build, channel in specs:
         role, known = names.role(name), names.from_conda(name)
         is_python = bool(_PYTHON_BUILD.search(build))
         dependency = Dependency(known or canonical_name(name), place, written, versions)
-        if known or names.is_stack(name) or name == "python":
+        if names.is_stack(name) or name == "python" or names.is_fitted(dependency.name):
             declared.dependencies.append(dependency)
-        elif role == "runtime" or (exported and build and not is_python):
+        elif channel and channel.split("/")[0] not in _USUAL_CHANNELS:
+            declared.leave(place, written, _CHANNEL)
+        elif known or build.startswith("pypi"):  # conda lists what pip installed as that build
+            renamed = dependency.name != canonical_name(name)
+            declared.dependencies.append(
+                dependency._replace(versions=_series(versions)) if renamed else dependency
+            )
+        elif role == "runtime" or (exported and build and not is_python and role != "bound"):
             declared.leave(place, name, RUNTIME)
-        elif role != "program" and (is_python or exported):
-            declared.dependencies.append(dependency)
+        elif role == "bound":
+            declared.leave(place, written, _BOUND)
         else:
             # The same name on PyPI could be a stranger's package.
             declared.dependencies.append(dependency._replace(name=name, conda=True))
 
 
+def _series(versions: SpecifierSet) -> SpecifierSet:
+    """Wheels that repackage a library number their own releases after its: 4.10.0.84."""
+    exact = (re.sub(r"^(==[\d.]+\d)$", r"\1.*", str(part)) for part in versions)
+    return SpecifierSet(",".join(sorted(exact)))
+
+
 def _spec(text: str, place: Place) -> _Spec:
     tight = re.sub(r"\s*([<>=!~,|]+)\s*", r"\1", " ".join(text[:200].lower().split()))
+    keys: dict[str, str] = {}
+    if bracketed := _BRACKETS.fullmatch(tight):
+        pairs = re.findall(r"""(\w+)=(?:(['"])(.*?)\2|([^,]*))""", bracketed[2])
+        keys = {key: quoted or bare for key, _, quoted, bare in pairs}
+        version = keys.get("version", "")
+        tight = bracketed[1].strip() + ("=" if version[:1].isdigit() else "") + version
     match = _SPEC.fullmatch(tight)
     if not match:
         raise broken(place, f"{shown(text)!r} is not a conda package such as numpy=1.18")
-    versions, build = (match["versions"] or "").strip(), match["build"] or ""
+    versions, build = (match["versions"] or "").strip(), match["build"] or keys.get("build", "")
     if build and "*" not in build and re.fullmatch(r"=?[\d.]+", versions):
         versions = f"=={versions.lstrip('=')}"  # one build is of one release
     try:
@@ -103,7 +127,8 @@ def _spec(text: str, place: Place) -> _Spec:
     except InvalidSpecifier:  # such as openssl's 1.1.1g
         ranges = [SpecifierSet()]
     # Of `1.17|1.18`, the last is the newest by custom.
-    return _Spec(place, shown(text), match["name"], ranges[-1], build)
+    channel = match["channel"] or keys.get("channel", "")
+    return _Spec(place, shown(text), match["name"], ranges[-1], build, channel)
 
 
 def _range(text: str) -> SpecifierSet:

@@ -1,21 +1,24 @@
 """What one file declares, and the single requirement that every kind of file is made of."""
 
 import re
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
+from envfit.credentials import HIDDEN, redact
 from envfit.errors import InputError
-from envfit.model.project import Dependency, LeftOut, Place
+from envfit.model.indexes import FurtherIndex
+from envfit.model.project import Dependency, IndexLine, LeftOut, Place
 from envfit.model.versions import canonical_name
 
 LINE_LIMIT = 2_000
 COUNT_LIMIT = 2_000
 _SHOWN = 120
+_TOKEN = "its token would reach files; keep the login in ~/.netrc, or name its index"
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _ADDRESS = re.compile(
     rf"(?:(?P<name>{_NAME})\s*(?:\[(?P<extras>[^\]]*)\])?\s*@\s*)?"
@@ -25,7 +28,7 @@ _ADDRESS = re.compile(
 _PATH = re.compile(
     rf"(?:(?P<name>{_NAME})\s*@\s*)?"
     r"(?P<path>(?:[./\\~]|[A-Za-z]:[/\\]|[\w.-]+[/\\])[^;\[]*|[^\s=<>]+\.(?:whl|zip|tar\.gz))"
-    r"(?:\[(?P<extras>[^\]]*)\])?\s*(?:;.*)?",
+    r"(?:\[(?P<extras>[^\]]*)\])?\s*(?:;(?P<marker>.*))?",
     re.IGNORECASE,
 )
 _LOCAL = re.compile(r"(?<=\w)(?:\.\*)?\+([\w.]+)")
@@ -52,6 +55,19 @@ class Declared:
     left_out: list[LeftOut] = field(default_factory=list)
     includes: list[Include] = field(default_factory=list)
     locals: list[Local] = field(default_factory=list)
+    # One that is a folder is relative to the file.
+    indexes: list[IndexLine] = field(default_factory=list)
+
+    def index(
+        self, place: Place, address: str, option: str = "", *, flat: bool = False, **more: Any
+    ) -> None:
+        """`more` are fields of `FurtherIndex`."""
+        if len(address) > LINE_LIMIT or not address.isprintable():
+            raise broken(place, f"{shown(address)!r} is not the address of an index")
+        unnamed = FurtherIndex.unnamed(address, str(place), flat=flat)
+        self.indexes.append(
+            IndexLine(place, shown(f"{option} {address}"), replace(unnamed, **more))
+        )
 
     def leave(self, place: Place, text: str, why: str) -> None:
         self.left_out.append(LeftOut(place, shown(text), why))
@@ -67,6 +83,7 @@ class Declared:
         if address := _ADDRESS.fullmatch(text):
             self._address(address, base._replace(marker=_marker(place, address["marker"], marker)))
         elif path := _PATH.fullmatch(text):
+            base = base._replace(marker=_marker(place, path["marker"], marker))
             self.locals.append(
                 Local(path["path"].strip(), _named(base, path["name"], path["extras"]))
             )
@@ -83,7 +100,8 @@ class Declared:
         self.dependencies.append(Dependency("python", place, f"python{versions}", versions))
 
     def _address(self, match: re.Match[str], base: Dependency) -> None:
-        url, _, fragment = match["url"].partition("#")
+        public = redact(match["url"])
+        url, _, fragment = public.partition("#")
         parts = dict(part.partition("=")[::2] for part in fragment.split("&") if part)
         egg = re.match(rf"({_NAME}?)(?:-\d.*|\[(.*)\].*|[=<>].*)?$", parts.pop("egg", ""), re.ASCII)
         base = _named(base, match["name"], match["extras"])
@@ -93,17 +111,16 @@ class Declared:
         if url.lower().startswith("file:"):
             self.locals.append(Local(unquote(re.sub(r"(?i)^file:(//)?(/(?=\w:))?", "", url)), base))
             return
-        if "?" in url or not url.isprintable():
-            self.leave(base.place, match[0], "its address may hold a secret")
+        if HIDDEN in url or ("?" in match["url"]) != ("?" in public) or not url.isprintable():
+            self.leave(base.place, match[0], _TOKEN)
             return
         # pip once took scp's form, and GitHub has switched the git protocol off.
         url = re.sub(r"^git\+git@([^:/]+):", r"git+ssh://git@\1/", url)
         url = re.sub(r"^(?:git\+)?git://(?=github\.com/)", "git+https://", url)
-        public = _without_credentials(url)
-        if public != url:
+        if public != match["url"]:
             self.leave(base.place, "credentials", "they would end up in generated files")
         kept = "&".join(f"{key}={parts[key]}" for key in ("subdirectory", "sha256") if key in parts)
-        self.dependencies.append(base._replace(url=public + (f"#{kept}" if kept else "")))
+        self.dependencies.append(base._replace(url=url + (f"#{kept}" if kept else "")))
 
 
 def with_wheel(dependency: Dependency, filename: str) -> Dependency:
@@ -156,14 +173,9 @@ def _marker(place: Place, *conditions: str | None) -> str:
     return marker
 
 
-def _without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)(?!git@)[^/\s]*@", "", text)
-
-
 def shown(text: str) -> str:
-    """A line as messages may quote it: short, and with no password, token or query."""
-    text = _without_credentials(" ".join(text[:LINE_LIMIT].split()))
-    text = re.sub(r"(://[^\s?]*)\?\S*", r"\1", re.sub(r"/t/[\w-]+/", "/", text))
+    """A line as messages may quote it: short, and with no secret."""
+    text = redact(" ".join(text[:LINE_LIMIT].split()))
     return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 3]}..."
 
 

@@ -36,11 +36,15 @@ class Names:
         """Whether it is one of the libraries under a framework, which a plan chooses."""
         return self.role(name) in ("stack", "toolkit")
 
+    def is_fitted(self, name: str) -> bool:
+        """Whether a plan chooses its build, wherever a project takes it from."""
+        return name in self.companions or self._matrix.find_framework(name) is not None
+
     def from_conda(self, name: str) -> str | None:
         """PyPI's name for a conda package, if it is known to have one."""
         name = self._conda.get(name, canonical_name(name))
-        known = name in self.packages or name in self.companions or self.role(name) == "wheel"
-        return name if known or self._matrix.find_framework(name) else None
+        known = name in self.packages or self.role(name) == "wheel"
+        return name if known or self.is_fitted(name) else None
 
     def from_module(self, module: str) -> str | None:
         """The package that is known to provide `module`."""

@@ -9,7 +9,6 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from envfit.model.project import Place
 from envfit.model.versions import canonical_name
 from envfit.readers.dependencies.declared import LINE_LIMIT, Declared, Include, broken, shown
-from envfit.readers.dependencies.requirements import INDEX
 
 T = TypeVar("T")
 Table = dict[str, Any]
@@ -27,6 +26,7 @@ def read(text: str, file: str) -> Declared:
     reader.standard()
     reader.poetry()
     reader.uv()
+    reader.indexes()
     return reader.declared
 
 
@@ -34,6 +34,8 @@ class _Reader:
     def __init__(self, document: Table, text: str, file: str) -> None:
         self.document, self.text, self.file = document, text, file
         self.declared = Declared()
+        # The packages that each index is to serve, by its name.
+        self.ties: dict[str, set[str]] = {}
 
     def place(self, word: str, under: str = "") -> Place:
         """Where a key or a string is, from the first line that holds `under`: TOML forgets."""
@@ -93,9 +95,36 @@ class _Reader:
         self.declared.dependencies[first:] = [limit._replace(constraint=True) for limit in limits]
         for line in map(str, self.get("tool.uv.override-dependencies", list)):
             self.declared.leave(self.place(line, "override-dep"), line, "it is an override of uv")
-        for index in self.get("tool.uv.index", list) + self.get("tool.poetry.source", list):
-            if url := self.get("url", str, self.expect(index, dict, "index")):
-                self.declared.leave(self.place(url), url, INDEX)
+
+    def indexes(self) -> None:
+        """uv's and Poetry's, with the packages that are tied to each."""
+        for name, value in self.get("tool.uv.sources", dict).items():
+            for source in value if isinstance(value, list) else [value]:
+                self.tie(name, self.get("index", str, self.expect(source, dict, name)))
+        named = {dependency.name for dependency in self.declared.dependencies}
+        for row in self.get("tool.uv.index", list) + self.get("tool.poetry.source", list):
+            row = self.expect(row, dict, "index")
+            url, name = self.get("url", str, row), self.get("name", str, row).lower()
+            tied = tuple(sorted(self.ties.pop(name, ())))
+            flags = {key for key in row if row[key] is True} | {self.get("priority", str, row)}
+            # uv routes only what is asked for outright, so any other needs the index to outrank.
+            explicit = "explicit" in flags and named.issuperset(tied)
+            role = "default" if "default" in flags else "explicit" if explicit else "outranks"
+            more: Table = {"name": _index_name(name)} if name else {}
+            flat = row.get("format") == "flat"
+            self.declared.index(
+                self.place(url or name), url, flat=flat, role=role, packages=tied, **more
+            )
+        for name, packages in self.ties.items():  # the user's settings may know its address
+            more = {"name": _index_name(name), "packages": tuple(sorted(packages))}
+            self.declared.index(self.place(name), "", role="explicit", **more)
+        for key, flat in (("extra-index-url", False), ("find-links", True)):
+            for url in map(str, self.get(f"tool.uv.{key}", list)):
+                self.declared.index(self.place(url), url, flat=flat)
+
+    def tie(self, package: str, index: str) -> None:
+        if index:
+            self.ties.setdefault(index.lower(), set()).add(canonical_name(package))
 
     def poetry(self) -> None:
         tables = {
@@ -125,6 +154,7 @@ class _Reader:
         ]
         extras = ",".join(map(str, self.get("extras", list, details)))
         address = self.address(details)
+        self.tie(name, self.get("source", str, details))
         self.declared.require(
             f"{name} @ {address}" if address else f"{name}[{extras}]{versions}".replace("[]", ""),
             place,
@@ -143,6 +173,10 @@ class _Reader:
         revision = next((f"@{revision}" for revision in revisions if revision), "")
         address = f"git+{git.removeprefix('git+')}{revision}" if git else url
         return address + (f"#subdirectory={folder}" if address and folder else "")
+
+
+def _index_name(name: str) -> str:
+    return re.sub(r"[^a-z0-9._]+", "-", name).strip("-._") or "index"
 
 
 def _poetry_range(text: str, place: Place) -> str:

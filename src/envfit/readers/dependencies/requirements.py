@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
 
 from envfit.model.project import Place
 from envfit.readers.dependencies.declared import Declared, Include
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)", re.IGNORECASE)
-_TRAILING_OPTION = re.compile(r"\s--(?=[a-zA-Z])")
+_TRAILING_OPTION = re.compile(r"\s(?=--[a-zA-Z]|-[fi](?:[\s=]|https?:))")
 _PROMPT = re.compile(r"(?:.{0,300}[$>#%] ?)?(?:python\S* -m |uv )?pip3? freeze\b.*", re.IGNORECASE)
-_INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--trusted-host")
+_DEFAULT, _FLAT = ("-i", "--index-url"), ("-f", "--find-links")
 HASHES = "the files change with the stack; 'envfit lock' records new hashes"
-INDEX = "envfit takes the GPU stack from its maker's index, and the rest from uv's default one"
 
 
 def read(text: str, file: str) -> Declared:
@@ -41,26 +41,32 @@ def add_lines(declared: Declared, lines: Iterable[tuple[Place, str]]) -> None:
             f" {line}" if line[:6].lower() == "--hash" else line
         )
         for option in options:
-            if option.lower().startswith("hash"):
+            if option.lower().startswith("--hash"):
                 hashed = hashed or Place(place.file)
             else:
-                declared.leave(place, f"--{option}", "it is an option of pip")
-        if option_line := _OPTION.fullmatch(head):
-            _option(declared, option_line[1].lower(), option_line[2].strip("\"' "), place)
+                _option(declared, option, place)
+        if _OPTION.fullmatch(head):
+            _option(declared, head, place)
         elif head and not _PROMPT.fullmatch(head):
             declared.require(head, place)
     if hashed:
         declared.leave(hashed, "--hash", HASHES)
 
 
-def _option(declared: Declared, option: str, value: str, place: Place) -> None:
+def _option(declared: Declared, text: str, place: Place) -> None:
+    ((option, value),) = _OPTION.findall(text)
+    option, value = option.lower(), value.strip("\"' ")
     constraint = option in ("-c", "--constraint")
     if option in ("-e", "--editable"):
         declared.require(value if re.search(r"[:/\\]|^\.", value) else f"./{value}", place)
-    elif option in _INDEXES:
-        declared.leave(place, f"{option} {value}", INDEX)
+    elif value and option in (*_DEFAULT, *_FLAT, "--extra-index-url"):
+        role = "default" if option in _DEFAULT else "outranks"
+        declared.index(place, value, option, flat=option in _FLAT, role=role)
     elif option not in ("-r", "--requirement") and not constraint:
         declared.leave(place, f"{option} {value}", "it is an option of pip")
+    elif value.lower().startswith("file:"):
+        path = unquote(re.sub(r"(?i)^file:(//)?(/(?=\w:))?", "", value))
+        declared.includes.append(Include(path, place, constraint))
     elif "://" in value:
         declared.leave(place, f"{option} {value}", "envfit reads no file from the network")
     else:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from envfit.model.project import Place
 from envfit.model.versions import canonical_name
 from envfit.readers.dependencies.declared import Declared, Include, broken
-from envfit.readers.dependencies.requirements import INDEX, logical_lines
+from envfit.readers.dependencies.requirements import logical_lines
 
 COMPUTED = "it is computed, and envfit runs none of the project's code"
 _ELSEWHERE = "To read another file alone, name it: --project requirements.txt"
@@ -64,7 +64,7 @@ def read_py(text: str, file: str) -> Declared:
                 script.declared.python(re.sub(r"(>=?\s*[\d.]+?)\.\*", r"\1", versions), place)
         elif key == "dependency_links":
             for place, link in script.strings(node):
-                script.declared.leave(place, link, INDEX)
+                script.declared.leave(place, link, "pip no longer follows dependency_links")
     return script.declared
 
 

@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.matrix import Matrix
+from envfit.model.indexes import merged
 from envfit.model.plan import Plan
 from envfit.model.project import Change, Dependency, LeftOut
 from envfit.model.request import Request
@@ -53,6 +54,7 @@ def completed(plan: Plan, stack: Stack, request: Request, matrix: Matrix) -> Pla
             index._replace(pages=tuple(dict.fromkeys([*index.pages, *carrier.pages[index.name]])))
             for index in plan.indexes
         ),
+        further=merged([*request.indexes, *(request.project.indexes if request.project else ())]),
         excluded=_excluded(plan, matrix) if carrier.pip or typed else (),
         changes=tuple(sorted(set(carrier.changes))),
         left_out=tuple(left_out),
