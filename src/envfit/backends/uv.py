@@ -2,6 +2,7 @@
 
 import platform
 import re
+import sysconfig
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
@@ -21,6 +22,9 @@ from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.model.plan import Index
 from envfit.model.versions import package_of
+
+# `find_uv_bin` reads these, and before Python 3.12 a second thread can see them half loaded.
+sysconfig.get_config_vars()
 
 # The rest of uv's variables could change what is installed, or where from.
 _HARMLESS = ("UV_HTTP_", "UV_CONCURRENT_", "UV_COMPILE_BYTECODE", "UV_LOCK_TIMEOUT")
