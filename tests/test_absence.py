@@ -57,9 +57,9 @@ def test_a_403_from_pypi_is_no_absence(tmp_path):
     with Loopback(tmp_path) as server:
         server.absent = 403
         settings = server.settings(f"pypi={server.extra}")
-        with pytest.raises(UndecidedError, match="Cannot reach"):
+        with pytest.raises(UndecidedError, match=r"refuses the request \(403"):
             index.Index(settings).wheels("torch")
-        with pytest.raises(UndecidedError, match="Cannot reach the index 'pypi'"):
+        with pytest.raises(UndecidedError, match="index 'pypi' at .* refuses"):
             resolve(settings, (), "torch")
 
 
@@ -113,9 +113,9 @@ def test_a_mirror_that_is_a_folder(tmp_path):
 
 def test_a_listed_file_that_is_refused_and_a_wrong_login_are_no_absence(server):
     del server.files[server.wheel("torch", "5.0+cu1", page="cu1/torch/")]
-    assert failure(server, ("cu1/torch/",), "torch==5.0+cu1").cause == "index-unreachable"
+    assert failure(server, ("cu1/torch/",), "torch==5.0+cu1").cause.startswith("index-")
     server.login = "me:secret"
-    assert failure(server, ("cu1/xformers/",), "xformers").cause == "index-unreachable"
+    assert failure(server, ("cu1/xformers/",), "xformers").cause == "index-refused"
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ WAYS = {
     "uv, explicit": {"pyproject.toml": TIED + UV_INDEX + "explicit = true"},
     "uv": {"pyproject.toml": UV + UV_INDEX},
     "uv, named elsewhere": {"pyproject.toml": TIED, "UV_INDEX": "lab=URL"},
+    "uv, named as PyPI": {"pyproject.toml": UV + UV_INDEX.replace("lab", "pypi")},
     "poetry, explicit": {"pyproject.toml": POETRY.replace("PRIORITY", "explicit")},
     "poetry, supplemental": {"pyproject.toml": POETRY.replace("PRIORITY", "supplemental")},
     "extra index": {"requirements.txt": "--extra-index-url URL\ntoy==1.0\nlabtools"},
@@ -297,3 +298,19 @@ def test_an_sdist_is_built_with_the_labs_tools(envfit, server, lab, arrange, pre
     arrange({"requirements.txt": "--extra-index-url URL\ntoy==1.0\nsource"})
     assert pins(envfit(INSTALL, "--prefix", prefix))["source"] == ("1.0", "127.0.0.1")
     assert (version("source"), asked_publicly(server)) == ("1.0", False)
+
+
+@pytest.mark.parametrize("form", ["pip", "conda", "docker"])
+def test_a_file_that_cannot_hold_a_tie_is_refused(envfit, arrange, form):
+    arrange("uv, explicit")
+    result = envfit("solve --cpu --format", form)
+    assert (result.code, result.out, "--format uv" in result.err) == (2, "", True)
+
+
+def test_uvs_file_holds_the_tie(envfit, lab, arrange):
+    arrange("uv, explicit")
+    table = tomli.loads(envfit("solve --cpu --format uv").out)["tool"]["uv"]
+    assert table["sources"]["labtools"] == {"index": "lab"}
+    assert [(i["name"], i["url"], i["explicit"]) for i in table["index"]] == [
+        ("lab", lab.pypi, True)
+    ]

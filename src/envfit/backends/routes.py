@@ -16,7 +16,7 @@ import tomli_w
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from envfit import workspace
-from envfit.backends.preferences import with_login
+from envfit.backends.preferences import CHANNEL, with_login
 from envfit.backends.records import PipPackage, Resolution, local_path, portable
 from envfit.backends.settings import PYPI, WITHOUT, Settings
 from envfit.credentials import HIDDEN, redact
@@ -44,7 +44,10 @@ class Routes:
         found = merged([*plan.further, *settings.further])
         kept, public = [], {package_of(line) for build in plan.builds for line in build.pip[:1]}
         with_pypi = any(is_under(index.address, [PYPI_SIMPLE_ENDPOINT]) for index in found)
+        taken = {PYPI, CHANNEL, *(index.name for index in plan.indexes)}
         for index in found:
+            if index.name in taken and index.address:  # as the folder /srv/pypi
+                index = replace(index, name=f"{index.name}-own")
             if is_under(index.address, [PYPI_SIMPLE_ENDPOINT]) or index.name == PYPI:
                 public.update(index.packages)
             elif index.name in settings.without and index.packages:

@@ -113,8 +113,7 @@ class Settings:
     def refusing(self, name: str, what: str, detail: str = "") -> UndecidedError:
         """The error for an index that wants a login."""
         stem = preferences.login_variables(name)
-        further = any(index.name == name for index in self.further)
-        where = f", in {stem}_USERNAME and {stem}_PASSWORD" if further else ""
+        where = f", in {stem}_USERNAME and {stem}_PASSWORD" if self._origin(name) else ""
         return UndecidedError(
             f"T{self._described(name)[1:]} {what}.",
             detail=redact(detail),
@@ -124,11 +123,16 @@ class Settings:
 
     def _described(self, name: str) -> str:
         place = f" at {redact(self.mirrors[name])}" if name in self.mirrors else ""
-        origins = (f" (set by {index.origin})" for index in self.further if index.name == name)
-        return f"the index '{name}'{place}{next(origins, '')}"
+        origin = self._origin(name)
+        return f"the index '{name}'{place}{origin and f' (set by {origin})'}"
+
+    def _origin(self, name: str) -> str:
+        """Where it was set, if it is a further index that is in use."""
+        asked = (name, self.mirrors.get(name))
+        return next((i.origin for i in self.further if (i.name, i.address) == asked), "")
 
     def _way_round(self, name: str) -> str:
-        if any(index.name == name for index in self.further):
+        if self._origin(name):
             return f"set it aside with {WITHOUT} {name}"
         return f"name a mirror with --mirror {name}=URL"
 

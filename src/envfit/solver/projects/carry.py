@@ -18,7 +18,7 @@ from envfit.model.request import Request
 from envfit.model.versions import package_of
 from envfit.rules.platforms import choose_python
 from envfit.solver.assemble import fill
-from envfit.solver.projects import code, companions, dates
+from envfit.solver.projects import code, companions, dates, pages
 from envfit.solver.projects.clashes import Clash, clashes, costs, followed, needs
 from envfit.solver.projects.demands import FLAG, Demands, applies, demands_of, family
 from envfit.solver.projects.frameworks import pins_on, simplified
@@ -44,7 +44,8 @@ def completed(plan: Plan, stack: Stack, request: Request, matrix: Matrix) -> Pla
     # `--with` is passed on as it was typed, unless it names a companion.
     typed = [text for text in request.packages if package_of(text) not in carrier.followers]
     hinted = [f"{api.package}{api.versions}" for api in demands.uses if api.id in request.hints]
-    left_out = sorted({*demands.left_out, *carrier.left_out})
+    further, unfit = pages.serving(request.project, plan)
+    left_out = sorted({*demands.left_out, *carrier.left_out, *unfit})
     plan = replace(
         plan,
         pip=(*plan.pip, *carrier.pip, *hinted, *typed),
@@ -54,7 +55,7 @@ def completed(plan: Plan, stack: Stack, request: Request, matrix: Matrix) -> Pla
             index._replace(pages=tuple(dict.fromkeys([*index.pages, *carrier.pages[index.name]])))
             for index in plan.indexes
         ),
-        further=merged([*request.indexes, *(request.project.indexes if request.project else ())]),
+        further=merged([*request.indexes, *further]),
         excluded=_excluded(plan, matrix) if carrier.pip or typed else (),
         changes=tuple(sorted(set(carrier.changes))),
         left_out=tuple(left_out),
