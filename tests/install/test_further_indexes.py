@@ -1,5 +1,6 @@
 """Private packages: real uv, with a stranger's `labtools` 99.0 on the public index."""
 
+import re
 import socket
 import threading
 
@@ -314,3 +315,15 @@ def test_uvs_file_holds_the_tie(envfit, lab, arrange):
     assert [(i["name"], i["url"], i["explicit"]) for i in table["index"]] == [
         ("lab", lab.pypi, True)
     ]
+
+
+def test_an_earlier_lock_with_a_strangers_package_is_not_installed(envfit, arrange, tmp_path):
+    arrange({"pyproject.toml": UV})
+    envfit("lock --cpu")
+    lock = tmp_path / "envfit.lock"
+    lock.write_text(re.sub(r"(?ms)^recorded = \[.*?\]\n", "", lock.read_text()))
+    assert envfit("lock --check").code == 0
+    arrange("uv, explicit")
+    assert "labtools is PyPI's" in envfit(INSTALL).json["error"]["detail"]
+    assert envfit("lock").code == 0
+    assert pins(envfit(INSTALL))["labtools"] == ("1.0", "lab")

@@ -25,6 +25,7 @@ from envfit.model.project import Project
 from envfit.model.request import Request, Wanted
 from envfit.model.versions import package_of
 from envfit.project.read import read_project
+from envfit.readers.dependencies.names import Names
 from envfit.solver.candidates import lacks_gpu
 from envfit.solver.changes import arguments_of
 from envfit.solver.choice import is_blocked, wanted_host
@@ -179,7 +180,21 @@ def outdating(lock: Lock, inputs: Inputs, project: Project | None, matrix: Matri
         _as_stored(line) for line in old.requirements if "ties" in old.recorded or line not in named
     )
     old = replace(old, requirements=tuple(lines))
-    return list(inputs.as_recorded_by(old).changes_since(old))
+    return [*inputs.as_recorded_by(old).changes_since(old), *_strangers(lock, project, matrix)]
+
+
+def _strangers(lock: Lock, project: Project | None, matrix: Matrix) -> Iterator[str]:
+    """A lock that records no ties may have PyPI's package in the place of a private one."""
+    if project is None or "ties" in lock.inputs.recorded:
+        return
+    from envfit.backends.routes import is_pypi
+
+    public = {p.name for s in lock.stacks for p in s.resolution.pip if not (p.url or p.index)}
+    for index in project.indexes:
+        if not is_pypi(index):
+            for name in sorted(public.intersection(index.packages)):
+                if not Names(matrix).is_fitted(name):
+                    yield f"{name} is PyPI's, and the project takes it from '{index.name}'"
 
 
 def _asking(lock: Lock, project: Project, matrix: Matrix) -> set[str]:

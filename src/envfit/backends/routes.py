@@ -48,7 +48,7 @@ class Routes:
         for index in found:
             if index.name in taken and index.address:  # as the folder /srv/pypi
                 index = replace(index, name=f"{index.name}-own")
-            if is_under(index.address, [PYPI_SIMPLE_ENDPOINT]) or index.name == PYPI:
+            if is_pypi(index):
                 public.update(index.packages)
             elif index.name in settings.without and index.packages:
                 raise _tied(index, index.packages)
@@ -134,6 +134,11 @@ class Routes:
             for index in sorted(self.indexes, key=lambda index: index.name)
             if index.name in wanted
         )
+
+
+def is_pypi(index: FurtherIndex) -> bool:
+    """Poetry names it without an address."""
+    return is_under(index.address, [PYPI_SIMPLE_ENDPOINT]) if index.address else index.name == PYPI
 
 
 def _row(index: FurtherIndex) -> Json:
