@@ -59,7 +59,7 @@ def test_a_403_from_pypi_is_no_absence(tmp_path):
         settings = server.settings(f"pypi={server.extra}")
         with pytest.raises(UndecidedError, match=r"refuses the request \(403"):
             index.Index(settings).wheels("torch")
-        with pytest.raises(UndecidedError, match="index 'pypi' at .* refuses"):
+        with pytest.raises(UndecidedError, match=r"index 'pypi' at .* refuses"):
             resolve(settings, (), "torch")
 
 
