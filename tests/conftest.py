@@ -9,7 +9,7 @@ import standin
 from hypothesis import settings
 
 from envfit.cli.main import run
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

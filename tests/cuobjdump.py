@@ -8,9 +8,9 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-from envfit.backends.lookup import fetched
-from envfit.backends.settings import Settings
-from envfit.matrix import Matrix
+from envfit.indexes.lookup import fetched
+from envfit.indexes.settings import Settings
+from envfit.matrices import Matrix
 from envfit.model.versions import Pin
 
 # py-rattler may crash as the interpreter exits.

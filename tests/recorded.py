@@ -10,9 +10,9 @@ import tomli
 import tomli_w
 from packaging.version import Version
 
-from envfit.binaries.fit import fit
+from envfit.binaries.kernels import Binary, Group, Package
 from envfit.binaries.summary import summarise
-from envfit.model.kernels import Binary, Group, Package
+from envfit.binaries.support import fit
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability, Target
 

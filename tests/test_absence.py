@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from loopback import Loopback, make_wheel
 
-from envfit.backends import index
-from envfit.backends.settings import Settings
-from envfit.backends.uv import Command
 from envfit.errors import EnvfitError, UndecidedError
+from envfit.indexes import index
+from envfit.indexes.settings import Settings
+from envfit.indexes.uv import Command
 from envfit.model.plan import Index
 
 URL = "https://toys.example/whl"

@@ -5,9 +5,9 @@ from datetime import date
 import pytest
 from loopback import Loopback, make_wheel
 
-from envfit.backends.index import Index
-from envfit.backends.settings import Settings
 from envfit.errors import UndecidedError
+from envfit.indexes.index import Index
+from envfit.indexes.settings import Settings
 
 FILES = {"data": bytes(range(256)) * 4000}
 

@@ -1,8 +1,8 @@
 import pytest
 
 from envfit.errors import MatrixError
-from envfit.matrix import load_matrix
-from envfit.matrix.audit import all_tables
+from envfit.matrices import load_matrix
+from envfit.matrices.audit import all_tables
 
 ROW = """framework = "torch"
 source = "our own wheel"

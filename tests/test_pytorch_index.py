@@ -10,7 +10,7 @@ from pytorch_index import plans
 
 from envfit.api.solve import solve
 from envfit.errors import MatrixError
-from envfit.matrix import load_matrix
+from envfit.matrices import load_matrix
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envfit.errors import InputError
-from envfit.readers.specs import read_framework, read_frameworks, read_packages, read_python
+from envfit.projects.specs import read_framework, read_frameworks, read_packages, read_python
 
 
 @pytest.mark.parametrize(

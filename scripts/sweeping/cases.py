@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from envfit.api.solve import solve
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.build import Build
 from envfit.model.machine import Gpu, Machine, wheel_platform
 from envfit.model.plan import Plan
 from envfit.model.versions import Capability, Driver
-from envfit.readers.specs import read_framework
+from envfit.projects.specs import read_framework
 
 # One of these suits every CUDA from 8 on.
 GPUS = (("Tesla T4", "7.5"), ("Tesla P100", "6.0"), ("NVIDIA A100", "8.0"))

@@ -12,10 +12,10 @@ import tomli_w
 from packaging.version import Version
 
 from envfit import files
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
+from envfit.matrices.names import Names
 from envfit.model.machine import Json
 from envfit.model.versions import package_of
-from envfit.readers.dependencies.names import Names
 from envfit.solver.proven import current
 
 HEADER = "# Written by scripts/sweep: real installs, run on a CPU. See docs/verify.md.\n"

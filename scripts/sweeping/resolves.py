@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from envfit.backends.backend import interpreter, silent
-from envfit.backends.packages import GLIBC, host_glibc, open_packages
-from envfit.backends.settings import Settings, digest
-from envfit.backends.uv import Command
-from envfit.backends.wheels import _platform as platform_flag
 from envfit.errors import EnvfitError
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import PYTHON
+from envfit.indexes.backend import interpreter, silent
+from envfit.indexes.packages import GLIBC, host_glibc, open_packages
+from envfit.indexes.settings import Settings, digest
+from envfit.indexes.uv import Command
+from envfit.indexes.wheels import _platform as platform_flag
+from envfit.matrices import Matrix
+from envfit.matrices.tables.frameworks import PYTHON
 from envfit.model.machine import wheel_platform
 from envfit.model.plan import Plan
-from envfit.readers.specs import read_framework
+from envfit.projects.specs import read_framework
 from sweeping.cases import Case
 
 

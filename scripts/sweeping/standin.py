@@ -9,8 +9,8 @@ from loopback import Loopback
 from pytorch_index import plans
 from pytorch_index.plans import Case, failure
 
-from envfit.matrix import Matrix
-from envfit.readers.specs import read_framework
+from envfit.matrices import Matrix
+from envfit.projects.specs import read_framework
 
 
 def cases(matrix: Matrix, specs: list[str]) -> Iterator[Case]:

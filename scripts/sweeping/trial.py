@@ -13,9 +13,9 @@ import standin
 from uv import find_uv_bin
 
 from envfit.api.solve import solve
-from envfit.backends import uv
-from envfit.backends.settings import Settings
-from envfit.matrix import Matrix
+from envfit.indexes import uv
+from envfit.indexes.settings import Settings
+from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.plan import Plan
 from envfit.solver.changes import arguments_of

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from fatbins import elf, install, library
 
-from envfit.api.doctor import diagnose as diagnose_here
-from envfit.diagnosis import diagnose
-from envfit.diagnosis.wording import reply
-from envfit.environment import find_environment
-from envfit.examiner import examine
-from envfit.matrix import load_matrix
+from envfit.doctor.diagnose import diagnose as diagnose_here
+from envfit.doctor.examine.facts import examine
+from envfit.doctor.findings import diagnose
+from envfit.doctor.wording import reply
+from envfit.environments.find import find_environment
+from envfit.matrices import load_matrix
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability, Driver
 
@@ -236,7 +236,7 @@ def test_an_error_from_the_environment_is_weighed_with_it(env):
 
 def test_an_environment_that_left_its_lock_is_sent_back_to_it(matrix, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("envfit.api.doctor._this_host", lambda matrix: PASCAL)
+    monkeypatch.setattr("envfit.doctor.diagnose._this_host", lambda matrix: PASCAL)
     (tmp_path / "envfit.lock").touch()
     Folder(tmp_path / ".envfit", matrix).torch(targets="sm_80 sm_90")
     first, *others = diagnose_here(prefix=".envfit").findings[0].fixes

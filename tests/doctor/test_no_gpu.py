@@ -2,7 +2,7 @@
 
 import pytest
 
-from envfit.api.doctor import diagnose
+from envfit.doctor.diagnose import diagnose
 
 NO_DRIVER = "Found no NVIDIA driver"
 

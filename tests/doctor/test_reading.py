@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envfit.diagnosis import diagnose
-from envfit.diagnosis.wording import reply
-from envfit.matrix.tables.signatures import CLUE, SIGNATURE
-from envfit.readers.report import read_report
-from envfit.readers.report.text import READ_WHOLE
+from envfit.doctor.findings import diagnose
+from envfit.doctor.report import read_report
+from envfit.doctor.report.text import READ_WHOLE
+from envfit.doctor.wording import reply
+from envfit.matrices.tables.signatures import CLUE, SIGNATURE
 
 SMI = "| NVIDIA-SMI 535.54.03 Driver Version: 535.54.03 CUDA Version: 12.2 |\n"
 CASES = [

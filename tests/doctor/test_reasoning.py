@@ -2,13 +2,13 @@
 
 import pytest
 
-from envfit.api.doctor import diagnose
-from envfit.diagnosis import diagnose as reason
+from envfit.doctor.diagnose import diagnose
+from envfit.doctor.findings import diagnose as reason
+from envfit.doctor.report import read_report
 from envfit.errors import EnvfitError
-from envfit.matrix import load_matrix
+from envfit.matrices import load_matrix
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability, Driver
-from envfit.readers.report import read_report
 
 NO_KERNEL = "\nRuntimeError: CUDA error: no kernel image is available for execution on the device"
 GEMM = "\nInternalError: Blas GEMM launch failed"

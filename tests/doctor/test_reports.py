@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from envfit.api.doctor import diagnose
-from envfit.matrix import load_matrix
+from envfit.doctor.diagnose import diagnose
+from envfit.matrices import load_matrix
 
 FOLDERS = sorted((Path(__file__).parent.parent / "reports").iterdir())
 PLATFORMS = {"linux": ("linux-64", "linux-aarch64", "wsl"), "windows": ("win-64",)}

@@ -2,9 +2,9 @@
 
 import pytest
 
-from envfit.api.doctor import diagnose
-from envfit.matrix import load_matrix
-from envfit.matrix.tables.signatures import CLUE, SIGNATURE
+from envfit.doctor.diagnose import diagnose
+from envfit.matrices import load_matrix
+from envfit.matrices.tables.signatures import CLUE, SIGNATURE
 
 UNSEEN = "\n>>> torch.cuda.is_available()\nFalse"
 NO_KERNEL = "\nCUDA error: no kernel image is available for execution on the device"

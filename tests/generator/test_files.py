@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from envfit.api.solve import solve
 from envfit.errors import InputError
-from envfit.generator import generate
+from envfit.formats.plans import generate
 from envfit.model.machine import Gpu, Machine
 from envfit.model.plan import Index, Proven
 from envfit.model.versions import Capability, Driver

@@ -7,8 +7,8 @@ import pytest
 from loopback import PYTHON, Loopback
 from packaging.version import Version
 
-from envfit.api.install import install_choice
-from envfit.backends.backend import host_platform
+from envfit.indexes.backend import host_platform
+from envfit.installer.install import install_choice
 from envfit.model.plan import Plan
 
 _NETWORK = re.compile(r"(PIP|UV|CONDA|MAMBA|XDG|JUPYTER|SSL)_|CONDARC|.*_(PROXY|CA_BUNDLE)$", re.I)

@@ -10,8 +10,8 @@ import pytest
 from loopback import SITE, make_wheel
 from uv import find_uv_bin
 
-from envfit.backends.packages import open_packages
-from envfit.backends.records import Resolution
+from envfit.indexes.packages import open_packages
+from envfit.indexes.records import Resolution
 
 pytestmark = pytest.mark.slow
 COMPILED = "py3-none-linux_x86_64"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from envfit.backends.backend import host_platform
+from envfit.indexes.backend import host_platform
 
 pytestmark = pytest.mark.skipif(host_platform() != "linux-64", reason="it was built for linux-64")
 RECEIPT = Path(__file__).parents[1] / "frozen/format-1/environment/envfit.json"

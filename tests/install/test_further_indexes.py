@@ -8,7 +8,7 @@ import pytest
 import tomli
 from loopback import Loopback
 
-from envfit.backends import conda, settings
+from envfit.indexes import conda, settings
 
 pytestmark = pytest.mark.slow
 INSTALL = "install --cpu --no-verify --json"

@@ -15,8 +15,8 @@ import pytest
 import shapes
 from loopback import SITE, Loopback, make_wheel
 
-from envfit.backends.backend import host_platform
-from envfit.installer import slot
+from envfit.environments import staging
+from envfit.indexes.backend import host_platform
 
 slow = pytest.mark.slow
 
@@ -270,7 +270,7 @@ def test_a_rename_that_a_scanner_holds_up_is_tried_again(toy, monkeypatch, versi
         return rename(self, target)
 
     monkeypatch.setattr(Path, "rename", held_up)
-    monkeypatch.setattr(slot, "_PAUSES", [0] * 3)
+    monkeypatch.setattr(staging, "_PAUSES", [0] * 3)
     assert (toy("1.0").code, version(), refusals) == (0, "1.0", [])
 
 

@@ -8,9 +8,9 @@ import threading
 
 import pytest
 
-from envfit.backends import conda
+from envfit.environments import staging
 from envfit.errors import EnvfitError, InputError
-from envfit.installer import slot
+from envfit.indexes import conda
 
 slow = pytest.mark.slow
 # Runs envfit, and signals it and its children just before the call that it is told to.
@@ -33,17 +33,17 @@ def test_a_kill_at_each_stage(server, command, install, plan, prefix, version):
     subprocess.run(command("1.0"), check=True, capture_output=True)
     (prefix / "notes.txt").write_text("mine")
     for call, survivor in [
-        ("envfit.backends.conda.Rattler.resolve", "1.0"),
-        ("envfit.backends.wheels.Uv.resolve", "1.0"),
-        ("envfit.backends.conda.Rattler.install", "1.0"),
-        ("envfit.backends.wheels.Uv.install", "1.0"),
-        ("envfit.backends.launchers.retarget", "1.0"),
-        ("envfit.installer.integrity.detach", "1.0"),
-        ("envfit.installer.replacement.Replacement.carry", "1.0"),
-        ("envfit.receipt.Receipt.write", "1.0"),
-        ("envfit.installer.user_files.Passage.share", "1.0"),
-        ("envfit.installer.slot.Slot.swap", "1.0"),
-        ("envfit.installer.user_files.Passage.move", "2.0"),
+        ("envfit.indexes.conda.Rattler.resolve", "1.0"),
+        ("envfit.indexes.wheels.Uv.resolve", "1.0"),
+        ("envfit.indexes.conda.Rattler.install", "1.0"),
+        ("envfit.indexes.wheels.Uv.install", "1.0"),
+        ("envfit.indexes.launchers.retarget", "1.0"),
+        ("envfit.environments.integrity.detach", "1.0"),
+        ("envfit.environments.replacement.Replacement.carry", "1.0"),
+        ("envfit.environments.receipt.Receipt.write", "1.0"),
+        ("envfit.environments.user_files.Passage.share", "1.0"),
+        ("envfit.environments.staging.Staging.swap", "1.0"),
+        ("envfit.environments.user_files.Passage.move", "2.0"),
     ]:
         words = [sys.executable, "-c", KILLER, call, str(signal.SIGKILL.value), *command("2.0")[3:]]
         done = subprocess.run(words, start_new_session=True, capture_output=True)
@@ -208,10 +208,10 @@ def test_files_that_come_during_an_install_survive(install, plan, prefix, versio
 
 @slow
 def test_where_names_cannot_be_traded_in_one_step(install, plan, prefix, version, monkeypatch):
-    monkeypatch.setattr(slot, "_exchange", lambda *_: False)
+    monkeypatch.setattr(staging, "_exchange", lambda *_: False)
     install(plan("toy==1.0"))
     install(plan("toy==2.0"))
-    prefix.rename(slot.Slot(prefix).beside("old"))  # killed between the two renames
+    prefix.rename(staging.Staging(prefix).beside("old"))  # killed between the two renames
     with pytest.raises(EnvfitError):
         install(plan("toy==9"))
     assert (version(), beside(prefix)) == ("2.0", [])

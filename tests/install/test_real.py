@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from envfit.backends.backend import host_platform, interpreter
+from envfit.indexes.backend import host_platform, interpreter
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 import pytest
 
-from envfit.backends import launchers
-from envfit.backends.records import Resolution
+from envfit.indexes import launchers
+from envfit.indexes.records import Resolution
 
 SHA = "a" * 64
 WHEEL = {"name": "six", "version": "1.0", "files": [{"name": "six.whl", "sha256": SHA}]}

@@ -10,10 +10,10 @@ import tomli_w
 from loopback import Loopback
 from packaging.version import Version
 
-from envfit.backends.packages import open_packages
-from envfit.backends.records import Resolution
-from envfit.backends.settings import Settings
 from envfit.errors import EnvfitError, InputError
+from envfit.indexes.packages import open_packages
+from envfit.indexes.records import Resolution
+from envfit.indexes.settings import Settings
 from envfit.model.plan import Index
 
 pytestmark = pytest.mark.slow

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import settings as tuned
 from hypothesis import strategies as st
 
-from envfit.backends import preferences, uv
-from envfit.backends.settings import Settings
 from envfit.errors import InputError
+from envfit.indexes import preferences, uv
+from envfit.indexes.settings import Settings
 
 M = "https://mirror.example"
 PIP, UV = ".config/pip/pip.conf", ".config/uv/uv.toml"

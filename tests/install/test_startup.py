@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import standin
 
-from envfit.installer import activation
-from envfit.matrix import Matrix
+from envfit.environments import activation
+from envfit.matrices import Matrix
 from envfit.model.machine import Gpu
 from envfit.model.plan import GpuFit
 from envfit.model.versions import Capability

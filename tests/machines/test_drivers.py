@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from envfit.fit.drivers import knows_gpu, runs_toolkit
+from envfit.fit.host import host_of
+from envfit.hardware.gpu_catalogue import catalogue
+from envfit.hardware.gpu_names import identify
 from envfit.model.machine import Machine
 from envfit.model.versions import Driver, version
-from envfit.readers.gpu_catalogue import catalogue
-from envfit.readers.gpu_names import identify
-from envfit.rules.drivers import knows_gpu, runs_toolkit
-from envfit.rules.host import host_of
 
 THOR = Path(__file__).with_name("files") / "table-thor.txt"
 

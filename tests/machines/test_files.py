@@ -8,10 +8,10 @@ import tomli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envfit.api.machines import machines
 from envfit.errors import InputError
-from envfit.readers.machines import read_machines
-from envfit.readers.smi import read_smi
+from envfit.hardware.describe import machines
+from envfit.hardware.files.read import read_machines
+from envfit.hardware.files.smi import read_smi
 
 FILES = sorted(p for p in Path(__file__).with_name("files").iterdir() if p.suffix != ".toml")
 GOOD = [path for path in FILES if not path.name.startswith("bad-")]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from envfit.api.machines import machines
+from envfit.hardware.describe import machines
 
 FILES = Path(__file__).with_name("files")
 

@@ -11,10 +11,11 @@ import pytest
 import standin
 from standin import Card
 
-from envfit.api.machines import detect
-from envfit.detector import nvml, visibility
-from envfit.detector.host import detect_host
 from envfit.errors import EnvfitError
+from envfit.hardware import visibility
+from envfit.hardware.describe import detect
+from envfit.hardware.detect import detect_host
+from envfit.hardware.probes import nvml
 from envfit.model.machine import Gpu
 from envfit.model.versions import Capability
 

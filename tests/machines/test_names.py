@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envfit.errors import InputError
-from envfit.matrix import load_matrix
-from envfit.readers.gpu_catalogue import catalogue
-from envfit.readers.gpu_mentions import find_gpus
-from envfit.readers.gpu_names import gpu_named, identify, parse_gpu
+from envfit.hardware.gpu_catalogue import catalogue
+from envfit.hardware.gpu_mentions import find_gpus
+from envfit.hardware.gpu_names import gpu_named, identify, parse_gpu
+from envfit.matrices import load_matrix
 
 CASES = tomli.loads(Path(__file__).with_name("names.toml").read_text("utf-8"))
 GENERATOR = Path(__file__).parents[2] / "scripts" / "generate-gpus"

@@ -2,7 +2,7 @@
 
 from packaging.requirements import Requirement
 
-from envfit.matrix.tables.projects import API, COMPANION, NEEDS
+from envfit.matrices.tables.projects import API, COMPANION, NEEDS
 from envfit.solver.projects import companions
 
 

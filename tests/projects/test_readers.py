@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from envfit.errors import InputError
-from envfit.matrix import Matrix
-from envfit.readers.dependencies import conda, pyproject, requirements, setuptools
-from envfit.readers.dependencies.names import Names
+from envfit.matrices import Matrix
+from envfit.matrices.names import Names
+from envfit.projects.files import conda, pyproject, requirements, setuptools
 
 NAMES = Names(Matrix())
 READERS = {

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envfit.project import scan as scanning
-from envfit.readers.code import Watcher
+from envfit.projects import scan as scanning
+from envfit.projects.code import Watcher
 
 WATCHER = Watcher(["tensorflow.contrib", "tensorflow.train.Saver", "torch._six", "torch._six.abc"])
 TF = "import tensorflow as tf\n"

@@ -10,9 +10,9 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from envfit.api.solve import solve
-from envfit.backends.settings import Settings
-from envfit.backends.uv import variables
-from envfit.generator import generate
+from envfit.formats.plans import generate
+from envfit.indexes.settings import Settings
+from envfit.indexes.uv import variables
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability, Driver
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from envfit.api.solve import solve
-from envfit.backends.backend import silent
-from envfit.backends.records import Resolution
-from envfit.backends.wheels import Uv
 from envfit.errors import EnvfitError
-from envfit.matrix.tables.projects import COMPANION
+from envfit.indexes.backend import silent
+from envfit.indexes.records import Resolution
+from envfit.indexes.wheels import Uv
+from envfit.matrices.tables.projects import COMPANION
 from envfit.model.build import Build
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability, package_of

@@ -4,7 +4,7 @@ import pytest
 import shapes
 from fatbins import library
 
-from envfit.matrix import load_matrix
+from envfit.matrices import load_matrix
 
 LINUX = "cp313-cp313-manylinux_2_28_x86_64"
 ADD = "matrix add --overlay mine --platform linux-64"

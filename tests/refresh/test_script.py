@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from fatbins import library
 
 from envfit import resources
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import REFRESH
-from envfit.matrix.tables.hardware import LIBRARY
+from envfit.matrices import Matrix
+from envfit.matrices.tables.frameworks import REFRESH
+from envfit.matrices.tables.hardware import LIBRARY
 
 SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "refresh"))["refresh"]
 

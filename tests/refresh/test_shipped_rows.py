@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import PYTHON
-from envfit.matrix.tables.wheels import DECLARATION, SERIES
+from envfit.matrices import Matrix
+from envfit.matrices.tables.frameworks import PYTHON
+from envfit.matrices.tables.wheels import DECLARATION, SERIES
+from envfit.measure.rows import served
 from envfit.model.versions import Pin, canonical_name
-from envfit.refresh.rows import served
 
 pytestmark = pytest.mark.parametrize("framework", Matrix().frameworks)
 

@@ -2,7 +2,7 @@
 
 from packaging.specifiers import SpecifierSet
 
-from envfit.matrix.tables.hardware import LIBRARY
+from envfit.matrices.tables.hardware import LIBRARY
 
 NONE, FAR_JIT, JIT, NATIVE = range(4)
 

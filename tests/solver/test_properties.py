@@ -5,7 +5,7 @@ import pytest
 from packaging.specifiers import SpecifierSet
 from solver import oracle
 
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 
 MATRIX = Matrix()
 GPUS = [c for c, row in MATRIX.architectures.items() if not row.jetson]

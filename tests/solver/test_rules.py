@@ -4,9 +4,9 @@ from datetime import date
 import pytest
 from packaging.version import Version
 
+from envfit.fit import drivers, host_of, kernels, platforms
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability, Driver, Target
-from envfit.rules import drivers, host_of, kernels, platforms
 
 
 def machine(capability="8.6", driver=None, **more):

@@ -16,11 +16,11 @@ from team import lab
 from team.lab import H100, OLD, V100
 
 from envfit.api.solve import solve
-from envfit.backends.backend import Step
-from envfit.generator import generate
-from envfit.generator.addresses import addressed
-from envfit.lockfile.text import read_lock
-from envfit.readers.smi_failures import NO_DEVICES
+from envfit.formats.addresses import addressed
+from envfit.formats.plans import generate
+from envfit.hardware.files.smi_failures import NO_DEVICES
+from envfit.indexes.backend import Step
+from envfit.locks.text import read_lock
 
 LOCK = Path("envfit.lock")
 
@@ -130,7 +130,7 @@ def test_a_warning_on_the_way_is_in_the_json(frozen, envfit, monkeypatch):
         progress(Step("The mirror is slow.", warning=True))
         return {file.name: "https://a.example" for p in stack.resolution.pip for file in p.files}
 
-    monkeypatch.setattr("envfit.api.export._locate", locate)
+    monkeypatch.setattr("envfit.formats.export._locate", locate)
     assert (
         "The mirror is slow."
         in envfit("export --format pylock --stack mac --json").json["warnings"]
@@ -139,7 +139,7 @@ def test_a_warning_on_the_way_is_in_the_json(frozen, envfit, monkeypatch):
 
 def test_export_on_a_login_node_takes_no_cpu_stack_unasked(frozen, envfit, monkeypatch):
     LOCK.write_text(LOCK.read_text().replace("osx-arm64", "linux-64"))
-    monkeypatch.setattr("envfit.api.export.detect", lambda matrix: lab.machine("host", "none"))
+    monkeypatch.setattr("envfit.formats.export.detect", lambda matrix: lab.machine("host", "none"))
     result = envfit("export --format requirements")
     assert result.code == 2 and read_lock(LOCK).stacks[0].name in result.err
 

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from team.lab import FROZEN, H100, LAPTOP, MAC, V100, machine
 
-from envfit.api import team
-from envfit.api.listed import machine_of
 from envfit.errors import InputError
-from envfit.lockfile.config import find_config
-from envfit.lockfile.inputs import Member
+from envfit.locks import team
+from envfit.locks.config import find_config
+from envfit.locks.inputs import Member
+from envfit.locks.members import machine_of
 from envfit.solver.kinds import kind_of
 
 NODE = '[[machines]]\nname = "a"\nplatform = "linux-64"\ngpus = ["V100"]\n'

@@ -9,9 +9,9 @@ import tomli
 from packaging.pylock import Pylock
 from team.lab import FROZEN, V100
 
-from envfit.backends.records import File, PipPackage, Resolution
-from envfit.lockfile import exports
-from envfit.lockfile.text import read_lock
+from envfit.formats import exports
+from envfit.indexes.records import File, PipPackage, Resolution
+from envfit.locks.text import read_lock
 
 ROOT = Path(__file__).parent.parent.parent
 UV = [sys.executable, "-m", "uv", "--quiet"]

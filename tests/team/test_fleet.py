@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from team.lab import H100, LAPTOP, MAC, OLD, RTX4090, TEAM, TORCH, V100, machine
 
 from envfit import solver
-from envfit.api.request import request
 from envfit.api.solve import solve
-from envfit.matrix import Matrix, load_matrix
-from envfit.matrix.schema import Document
-from envfit.rules import host_of, judge
-from envfit.rules.sharing import conflict
+from envfit.fit import host_of, judge
+from envfit.fit.sharing import conflict
+from envfit.matrices import Matrix, load_matrix
+from envfit.matrices.schema import Document
+from envfit.projects.request import request
 from envfit.solver.candidates import releases
-from envfit.solver.cohorts import Earlier
+from envfit.solver.groups import Earlier
 
 BLACKWELL = machine("b", "RTX 5090", "580.65.06")
 TENSORFLOW = "tensorflow<=2.22.0"

@@ -11,13 +11,13 @@ import pytest
 import tomli
 from team.lab import H100, MAC, V100, machine
 
-from envfit.api.lock import lock
-from envfit.api.team import add_machines, joined, list_machines
 from envfit.errors import InputError
-from envfit.lockfile.inputs import Inputs
-from envfit.lockfile.text import read_lock
-from envfit.matrix.tables.frameworks import INDEX
-from envfit.refresh.ledger import record
+from envfit.locks.inputs import Inputs
+from envfit.locks.team import add_machines, joined, list_machines
+from envfit.locks.text import read_lock
+from envfit.locks.update import lock
+from envfit.matrices.tables.frameworks import INDEX
+from envfit.measure.recording import record
 
 CONFIG, LOCK = Path("envfit.toml"), Path("envfit.lock")
 WRITERS = {

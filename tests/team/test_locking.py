@@ -13,8 +13,8 @@ from loopback import PYTHON, Loopback
 from team import lab
 from team.lab import H100, MAC, OLD, TEAM, V100
 
-from envfit.api.locked import stale_changes
-from envfit.lockfile.text import read_lock
+from envfit.locks.follow import stale_changes
+from envfit.locks.text import read_lock
 
 pytestmark = pytest.mark.slow
 LOCK = Path("envfit.lock")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from envfit.api import onboard
+from envfit.formats import onboard
 
 ROOT = Path(__file__).parent.parent.parent
 ODD = '~it\'s \u2018a\u2019 $(touch ran) `touch ran` $PREFIX "\u00e9" \\'

@@ -8,11 +8,11 @@ import pytest
 import tomli
 from team.lab import FROZEN, H100, LAPTOP, MAC, OLD, RTX4090, V100, machine
 
-from envfit.api.locked import from_lock, stale_changes
 from envfit.errors import EnvfitError, InputError
-from envfit.lockfile.text import dumps, read_lock
-from envfit.matrix import Matrix
-from envfit.matrix.schema import Document
+from envfit.locks.follow import from_lock, stale_changes
+from envfit.locks.text import dumps, read_lock
+from envfit.matrices import Matrix
+from envfit.matrices.schema import Document
 
 LOCK = FROZEN / "format-1" / "envfit.lock"
 NEW, EARLIER = "linux-64-cuda12.6", "linux-64-cuda11.8"

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from envfit.environment import find_environment
+from envfit.environments.find import find_environment
 from envfit.errors import InputError
 
 

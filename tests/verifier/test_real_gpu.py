@@ -2,7 +2,7 @@
 
 import pytest
 
-from envfit.api.machines import machines
+from envfit.hardware.describe import machines
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from envfit.errors import InputError
-from envfit.matrix import Matrix, load_matrix
+from envfit.matrices import Matrix, load_matrix
 from envfit.model.machine import Machine
-from envfit.readers.specs import read_framework
+from envfit.projects.specs import read_framework
 from envfit.solver import grid as grids
 
 
@@ -24,7 +24,7 @@ def grid(
     matrix = matrix or load_matrix()
     wanted = read_framework(framework, matrix)
     if machine is None:
-        from envfit.api.machines import machines
+        from envfit.hardware.describe import machines
 
         machine = machines(matrix=matrix)
     fleet = [machine] if isinstance(machine, Machine) else machine

@@ -6,11 +6,11 @@ from datetime import date
 from pathlib import Path
 
 from envfit import solver
-from envfit.api.request import request
-from envfit.matrix import Matrix, load_matrix
-from envfit.matrix.tables.frameworks import REFRESH
+from envfit.matrices import Matrix, load_matrix
+from envfit.matrices.tables.frameworks import REFRESH
 from envfit.model.machine import Machine
 from envfit.model.plan import Solution
+from envfit.projects.request import request
 
 STALE_AFTER_DAYS = 90
 
@@ -53,7 +53,7 @@ def solve(
         matrix=matrix,
     )
     if machines is None:
-        from envfit.api.machines import machines as find_machines
+        from envfit.hardware.describe import machines as find_machines
 
         machines = find_machines(matrix=matrix)
     fleet = [machines] if isinstance(machines, Machine) else machines

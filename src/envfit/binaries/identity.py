@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from packaging.version import Version
 
 from envfit.binaries import names
-from envfit.matrix import Matrix
-from envfit.matrix.tables.hardware import LIBRARY, Library
+from envfit.binaries.kernels import Package
+from envfit.matrices import Matrix
+from envfit.matrices.tables.hardware import LIBRARY, Library
 from envfit.model.build import Build
-from envfit.model.kernels import Package
 from envfit.model.versions import canonical_name
 
 

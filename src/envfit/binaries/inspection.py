@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from envfit.binaries import names
-from envfit.binaries.fit import Fit, fit, why_unknown, worst
 from envfit.binaries.identity import known_build
+from envfit.binaries.kernels import Package, in_order
 from envfit.binaries.summary import common
-from envfit.matrix import Matrix
-from envfit.model.kernels import Package, in_order
+from envfit.binaries.support import Fit, fit, why_unknown, worst
+from envfit.fit.kernels import reach
+from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.versions import Target
-from envfit.rules.kernels import reach
 
 
 class GpuVerdict(NamedTuple):

@@ -11,14 +11,14 @@ from urllib.parse import urlsplit
 
 from envfit.binaries import containers
 from envfit.binaries.identity import known_build
+from envfit.binaries.kernels import Package
 from envfit.binaries.library import read_binary, read_installed
 from envfit.binaries.metadata import described, release
 from envfit.binaries.names import is_library
 from envfit.binaries.source import Corrupt, Plain, Progress
 from envfit.binaries.summary import summarise
 from envfit.errors import InputError
-from envfit.matrix import Matrix
-from envfit.model.kernels import Package
+from envfit.matrices import Matrix
 from envfit.model.versions import canonical_name
 
 _SITES = ("lib*/python*/*-packages", "local/lib/python*/*-packages", "Lib/site-packages")

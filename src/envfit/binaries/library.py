@@ -8,8 +8,8 @@ from packaging.version import Version
 from envfit.binaries import containers, names
 from envfit.binaries.containers import Layout
 from envfit.binaries.fatbin import Stray, fat_binaries
+from envfit.binaries.kernels import Binary, Group, in_order
 from envfit.binaries.source import Corrupt, Plain, Source
-from envfit.model.kernels import Binary, Group, in_order
 from envfit.model.versions import Target
 
 GROUP_LIMIT = 1000

@@ -4,7 +4,7 @@ import re
 
 from packaging.version import Version
 
-from envfit.model.kernels import Package
+from envfit.binaries.kernels import Package
 from envfit.model.versions import canonical_name
 
 _NVIDIA = re.compile(r"(nvidia|cuda)[-_]", re.IGNORECASE)

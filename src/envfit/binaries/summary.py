@@ -14,10 +14,10 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from envfit.binaries import names
-from envfit.matrix import Matrix
-from envfit.model.kernels import Binary, Group, Package, in_order
+from envfit.binaries.kernels import Binary, Group, Package, in_order
+from envfit.fit.kernels import reach
+from envfit.matrices import Matrix
 from envfit.model.versions import Target
-from envfit.rules.kernels import reach
 
 # Among this many fat binaries, one or two are a static library such as NCCL, whatever their size.
 _MANY, _FEW = 20, 2

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from envfit.binaries.kernels import Package
 from envfit.binaries.library import read_binary
 from envfit.binaries.members import open_member
 from envfit.binaries.metadata import described
@@ -16,8 +17,7 @@ from envfit.binaries.source import Corrupt, Progress
 from envfit.binaries.summary import summarise
 from envfit.errors import InputError
 from envfit.files import MB
-from envfit.matrix import Matrix
-from envfit.model.kernels import Package
+from envfit.matrices import Matrix
 
 MEMBER_LIMIT = 8000 * MB
 DIRECTORY_LIMIT = 16 * MB

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from envfit.cli import options, output
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Gpu, Machine
 
 _PROBES = {

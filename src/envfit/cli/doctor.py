@@ -6,11 +6,11 @@ from functools import partial
 import click
 
 from envfit import files
-from envfit.api.doctor import diagnose
 from envfit.cli import options, output
-from envfit.diagnosis.wording import overview, reply, verdict
+from envfit.doctor.diagnose import diagnose
+from envfit.doctor.wording import overview, reply, verdict
 from envfit.errors import InputError
-from envfit.matrix import Matrix, load_matrix
+from envfit.matrices import Matrix, load_matrix
 from envfit.model.diagnosis import Diagnosis
 
 

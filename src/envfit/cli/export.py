@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from envfit import files, generated
-from envfit.api.export import FORMATS, export
+from envfit import files
 from envfit.cli import network, options, output
 from envfit.cli.machines import described
+from envfit.formats import checksums
+from envfit.formats.export import FORMATS, export
 
 
 @click.command(
@@ -58,7 +59,7 @@ def command(format_: str, path: str | None, force: bool, as_json: bool, **flags:
 
     texts = {target: result.text, beside: result.requirements}
     written = {file: text for file, text in texts.items() if file and text}
-    files.write_all(generated.replacements(written, force=force))
+    files.write_all(checksums.replacements(written, force=force))
     if as_json:
         output.json(result.to_json())
         return

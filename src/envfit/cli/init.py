@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from envfit.api.team import init
 from envfit.cli import options, output
 from envfit.cli.machines import described, name_option, switches
+from envfit.locks.team import init
 from envfit.solver.kinds import named
 
 

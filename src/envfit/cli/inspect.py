@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
-from envfit.api.inspect import inspect
-from envfit.binaries.fit import Fit
 from envfit.binaries.inspection import GpuVerdict, Inspection
+from envfit.binaries.kernels import Binary, Package
 from envfit.binaries.source import Progress
+from envfit.binaries.support import Fit
+from envfit.binaries.targets import inspect
 from envfit.cli import options, output
 from envfit.files import MB
-from envfit.model.kernels import Binary, Package
 
 _COLOURS = {"native": "green", "jit": "yellow", "none": "red", "unknown": "yellow"}
 # Less than this is over before a bar is seen.

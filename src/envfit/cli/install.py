@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from envfit.api.install import Installation, choose, install_choice, prefix_flag
-from envfit.backends.backend import host_platform, interpreter
-from envfit.backends.records import Resolution
 from envfit.cli import network, options, output, report
-from envfit.installer.space import size
+from envfit.environments.space import size
+from envfit.indexes.backend import host_platform, interpreter
+from envfit.indexes.records import Resolution
+from envfit.installer.install import Installation, choose, install_choice, prefix_flag
 from envfit.model.plan import command_line
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from envfit.api.lock import Locking, lock
 from envfit.cli import network, options, output, report
 from envfit.cli.machines import described, name_option, switches
+from envfit.locks.update import Locking, lock
 from envfit.model.plan import Plan
 from envfit.solver.kinds import named
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from envfit.api.listed import listed_machine, team_inputs
-from envfit.api.machines import overridden
-from envfit.api.team import Team, add_machines, list_machines, remove_machines
 from envfit.cli import options, output, report
 from envfit.cli.options import F, Flags
-from envfit.matrix import Matrix
+from envfit.hardware.describe import overridden
+from envfit.locks.members import listed_machine, team_inputs
+from envfit.locks.team import Team, add_machines, list_machines, remove_machines
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.solver.kinds import named
 from envfit.workspace import LOCK, root

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from envfit.api.matrix_add import AddedBuild, Addition, add_release
 from envfit.cli import options, output
 from envfit.cli.inspect import bars
+from envfit.measure.add import AddedBuild, Addition, add_release
 from envfit.model.machine import PLATFORMS
 
 

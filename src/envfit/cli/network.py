@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 import click
 
-from envfit.api.install import load_settings
-from envfit.backends.backend import Progress, Step
-from envfit.backends.settings import Settings
 from envfit.cli import output
 from envfit.cli.options import F, Flags, mirror
-from envfit.matrix import Matrix
+from envfit.indexes.backend import Progress, Step
+from envfit.indexes.settings import Settings
+from envfit.installer.install import load_settings
+from envfit.matrices import Matrix
 
 _QUIET_STEP = 25
 

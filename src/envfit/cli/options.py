@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from envfit.matrix import Matrix, load_matrix
+from envfit.matrices import Matrix, load_matrix
 from envfit.model.machine import PLATFORMS, Machine
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -127,7 +127,7 @@ def take_matrix(flags: Flags) -> Matrix:
 
 def take_machines(flags: Flags, matrix: Matrix) -> tuple[Machine, ...]:
     """Remove the `where` flags from a command's flags, and give the machines that they name."""
-    from envfit.api.machines import machines
+    from envfit.hardware.describe import machines
 
     names = ("gpus", "driver", "platform", "glibc")
     described = {name: flags.pop(name) for name in names}

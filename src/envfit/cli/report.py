@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from envfit.api.offers import runnable
 from envfit.cli import output
+from envfit.hardware.files.machine_json import UNKNOWN_KEYS
 from envfit.model.machine import Machine
 from envfit.model.plan import Alternative, GpuFit, Plan, Rejection, Solution
 from envfit.model.versions import minor
-from envfit.readers.machine_json import UNKNOWN_KEYS
 from envfit.solver.kinds import named
 
 _SUPPORT = {

@@ -6,8 +6,8 @@ import sys
 
 import click
 
-from envfit.api.run import prepare, start
 from envfit.cli import options, output
+from envfit.installer.launch import prepare, start
 
 
 @click.command(

@@ -6,12 +6,13 @@ from typing import Any
 
 import click
 
-from envfit import files, generated
+from envfit import files
 from envfit.api.offers import runnable
 from envfit.api.solve import solve
 from envfit.cli import options, output, report
 from envfit.errors import InputError
-from envfit.generator import FORMATS, format_of, generate
+from envfit.formats import checksums
+from envfit.formats.plans import FORMATS, format_of, generate
 from envfit.model.machine import wheel_platform
 from envfit.model.plan import Solution, command_line
 
@@ -51,7 +52,7 @@ def command(format_: str | None, path: str | None, force: bool, as_json: bool, *
 
     text = _file(solution, format_) if format_ and solution.fits else None
     if text and target:
-        files.write_all(generated.replacements({target: text}, force=force))
+        files.write_all(checksums.replacements({target: text}, force=force))
     if as_json:
         output.json(solution.to_json() | ({"file": text} if text else {}))
     elif text and not target:
@@ -74,7 +75,7 @@ def _file(solution: Solution, format_: str) -> str:
 
 
 def _next_step(solution: Solution, written: Path | None, sources: Sequence[str]) -> None:
-    from envfit.detector.system import ROOT, host_platform
+    from envfit.hardware.probes.system import ROOT, host_platform
 
     if not solution.fits:
         return

@@ -1,1 +1,1 @@
-"""Builds an environment beside its prefix, and swaps it in whole."""
+"""`install` and `run`: what to build, when to replace it, and what to try after a failure."""

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.plan import Solution
 from envfit.model.request import Request
 from envfit.solver.single import solve_one
 
 if TYPE_CHECKING:
-    from envfit.solver.cohorts import Earlier
+    from envfit.solver.groups import Earlier
 
 
 def solve(

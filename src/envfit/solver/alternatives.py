@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from envfit.fit import kernels
 from envfit.model.plan import Alternative, Plan, Rejection
 from envfit.model.request import Request
-from envfit.rules import kernels
 from envfit.solver import other_releases
 from envfit.solver.candidates import lacks_gpu, releases
 from envfit.solver.changes import Case, Solved

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from envfit.matrix import Matrix
-from envfit.matrix.tables.faults import Fault
+from envfit.fit import Verdict, drivers, host_of, judge, kernels
+from envfit.fit.host import branch_knows
+from envfit.fit.platforms import choose_python
+from envfit.matrices import Matrix
+from envfit.matrices.tables.faults import Fault
 from envfit.model.build import Build, Variables
 from envfit.model.plan import GpuFit, Index, Plan
 from envfit.model.request import Request
 from envfit.model.versions import Driver, Pin
-from envfit.rules import Verdict, drivers, host_of, judge, kernels
-from envfit.rules.host import branch_knows
-from envfit.rules.platforms import choose_python
 from envfit.solver import remarks
 from envfit.solver.proven import proven
 from envfit.solver.stacks import Stack

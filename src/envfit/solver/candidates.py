@@ -8,12 +8,12 @@ from functools import cache, partial
 
 from packaging.version import Version
 
-from envfit.matrix import Matrix
+from envfit.fit import Host, Terms, Verdict, judge
+from envfit.fit.platforms import built_for
+from envfit.matrices import Matrix
 from envfit.model.build import Build
 from envfit.model.machine import Machine, Platform
 from envfit.model.request import Request, Wanted
-from envfit.rules import Host, Terms, Verdict, judge
-from envfit.rules.platforms import built_for
 
 
 class Tier(IntEnum):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.plan import Alternative
 from envfit.model.request import Request

@@ -1,10 +1,10 @@
 """Which GPUs to serve, and with which stack."""
 
 from envfit.errors import InputError
-from envfit.matrix import Matrix
+from envfit.fit import Card, Host, host_of, judge
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.request import Request
-from envfit.rules import Card, Host, host_of, judge
 from envfit.solver.candidates import lacks_gpu
 from envfit.solver.stacks import Stack, best_stack
 

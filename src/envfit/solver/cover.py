@@ -1,4 +1,4 @@
-"""The fewest sets of packages that serve a cohort."""
+"""The fewest sets of packages that serve a group."""
 
 import itertools
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from envfit.matrix.tables.hardware import Library
+from envfit.fit import Verdict
+from envfit.fit.libraries import library_reach
+from envfit.matrices.tables.hardware import Library
 from envfit.model.build import Build
 from envfit.model.machine import Platform, wheel_platform
-from envfit.rules import Verdict
-from envfit.rules.libraries import library_reach
-from envfit.solver.cohorts import Cohort, Earlier, Prospect
+from envfit.solver.groups import Earlier, Group, Prospect
 from envfit.solver.stacks import Stack
 
 
@@ -22,16 +22,16 @@ class Share(NamedTuple):
     stacks: dict[Prospect, Stack]
 
 
-def shares(cohort: Cohort, earlier: Earlier) -> Iterator[Share]:
+def shares(group: Group, earlier: Earlier) -> Iterator[Share]:
     platforms: dict[Platform, dict[Prospect, list[Stack]]] = {}
-    for prospect, stacks in cohort.stacks.items():
+    for prospect, stacks in group.stacks.items():
         # Compilers that know the GPU are not given up for the sake of sharing.
         known = [s for s in stacks if all(verdict.compilers_know for verdict in s.verdicts)]
         platform = wheel_platform(prospect.kind.machine.platform)
         platforms.setdefault(platform, {})[prospect] = known or stacks
     kept = set(map(_identity, earlier.builds))
     for options in platforms.values():
-        yield from _fewest(options, cohort.python, kept)
+        yield from _fewest(options, group.python, kept)
 
 
 def _fewest(

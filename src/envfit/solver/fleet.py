@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.build import Variables
 from envfit.model.machine import Machine
 from envfit.model.plan import Alternative, Plan, Rejection, Solution
@@ -11,8 +11,8 @@ from envfit.model.request import Request
 from envfit.solver import holdbacks
 from envfit.solver.assemble import assemble
 from envfit.solver.choice import choose
-from envfit.solver.cohorts import Cohort, Earlier, Prospect, cohorts, narrowed, pinned
 from envfit.solver.cover import shares
+from envfit.solver.groups import Earlier, Group, Prospect, narrowed, pinned, release_groups
 from envfit.solver.kinds import Kind, collapse, named
 from envfit.solver.single import solve_one
 
@@ -45,9 +45,9 @@ def solve_fleet(
             for one in alone.passed_over
         ]
 
-    groups = list(cohorts(prospects, earlier))
-    told = [holdbacks.waiting(cohort, request, matrix) for cohort in groups[:1]]
-    told += [holdbacks.split(cohort, groups[0], request, matrix) for cohort in groups[1:]]
+    groups = list(release_groups(prospects, earlier))
+    told = [holdbacks.waiting(group, request, matrix) for group in groups[:1]]
+    told += [holdbacks.split(group, groups[0], request, matrix) for group in groups[1:]]
     alike = [list(_alike(c, earlier, bool(t.reasons))) for c, t in zip(groups, told, strict=True)]
     # Warnings are printed together, so theirs are the names that tell one plan from another.
     warnings = _addressed([p for found in alike for same in found for p in same], "warnings")
@@ -92,17 +92,17 @@ def _no_newer_than(
     return capped if as_good and still_fits else []
 
 
-def _alike(cohort: Cohort, earlier: Earlier, explained: bool) -> Iterator[list[Plan]]:
+def _alike(group: Group, earlier: Earlier, explained: bool) -> Iterator[list[Plan]]:
     """Each kind's plan, in lists that install the same packages and set the same variables."""
-    for share in shares(cohort, earlier):
+    for share in shares(group, earlier):
         first = next(iter(share.stacks))
-        model = assemble(share.model, first.request, first.matrix, cohort.python)
+        model = assemble(share.model, first.request, first.matrix, group.python)
         alike: dict[object, list[Plan]] = {}
         for prospect, stack in share.stacks.items():
             # A plan says what keeps it from the next release, which may be another machine.
-            waits = explained or prospect.alone.versions != cohort.versions
-            request = pinned(prospect.request, cohort.versions) if waits else prospect.request
-            own = assemble(stack, request, prospect.matrix, cohort.python)
+            waits = explained or prospect.alone.versions != group.versions
+            request = pinned(prospect.request, group.versions) if waits else prospect.request
+            own = assemble(stack, request, prospect.matrix, group.python)
             plan = replace(
                 model,
                 machines=prospect.kind.names,

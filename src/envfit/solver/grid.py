@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from envfit.matrix import Matrix
+from envfit.fit import Host, drivers, host_of, judge
+from envfit.fit.faults import spared
+from envfit.fit.platforms import has_glibc
+from envfit.matrices import Matrix
 from envfit.model.build import Build
 from envfit.model.machine import Gpu, Json, Machine, Platform
 from envfit.model.plan import Support
 from envfit.model.request import Wanted
 from envfit.model.versions import Capability, Driver, minor
-from envfit.rules import Host, drivers, host_of, judge
-from envfit.rules.faults import spared
-from envfit.rules.platforms import has_glibc
 from envfit.solver.candidates import newest_first
 from envfit.solver.kinds import collapse
 

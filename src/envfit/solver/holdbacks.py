@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.plan import Alternative
 from envfit.model.request import Request
 from envfit.solver.candidates import builds_for, fitting
 from envfit.solver.changes import Case
 from envfit.solver.choice import choose
-from envfit.solver.cohorts import Cohort, Prospect, Versions, pinned, within_a_year
+from envfit.solver.groups import Group, Prospect, Versions, pinned, within_a_year
 from envfit.solver.kinds import Kind, named, names_of
 from envfit.solver.other_machines import on_wsl, other_driver
 from envfit.solver.refusal import closest, refusal
 
 
 class Holdbacks(NamedTuple):
-    """What is to be said of a cohort's release."""
+    """What is to be said of a group's release."""
 
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -31,29 +31,29 @@ def addressed(alternatives: Iterable[Alternative], kind: Kind) -> Iterator[Alter
         yield one._replace(summary=summary, plan=replace(one.plan, machines=kind.names))
 
 
-def waiting(cohort: Cohort, request: Request, matrix: Matrix) -> Holdbacks:
-    """For the newest cohort: who keeps it from what some of its machines would take alone."""
-    leader = max(cohort.stacks, key=lambda prospect: prospect.alone.versions)
+def waiting(group: Group, request: Request, matrix: Matrix) -> Holdbacks:
+    """For the newest group: who keeps it from what some of its machines would take alone."""
+    leader = max(group.stacks, key=lambda prospect: prospect.alone.versions)
     goal = leader.alone.versions
-    holders = [prospect for prospect in cohort.stacks if not prospect.stacks(goal)]
-    if goal == cohort.versions or len(cohort.stacks) == 1:
+    holders = [prospect for prospect in group.stacks if not prospect.stacks(goal)]
+    if goal == group.versions or len(group.stacks) == 1:
         return Holdbacks()
     why = _by_text((prospect, _obstacle(prospect, request, goal)) for prospect in holders)
     headline = f"Not {_title(request, goal, matrix)}, so that all share a release and a Python."
     return Holdbacks(reasons=(headline, *why))
 
 
-def split(cohort: Cohort, first: Cohort, request: Request, matrix: Matrix) -> Holdbacks:
-    """For a later cohort: why its machines are not in the first, and what would let them in."""
-    offers = {prospect: _ways_in(prospect, request, first.versions) for prospect in cohort.stacks}
+def split(group: Group, first: Group, request: Request, matrix: Matrix) -> Holdbacks:
+    """For a later group: why its machines are not in the first, and what would let them in."""
+    offers = {prospect: _ways_in(prospect, request, first.versions) for prospect in group.stacks}
     why = _by_text(
         (p, " ".join([_obstacle(p, request, first.versions), *(o.summary for o in offers[p][:1])]))
-        for p in cohort.stacks
+        for p in group.stacks
     )
     headline = (
         f"The machines are split, as no release within a year suits them all. Rather than hold "
-        f"the rest back, {named(names_of(p.kind for p in cohort.stacks))} will have "
-        f"{_title(request, cohort.versions, matrix)} on Python {cohort.python}, not "
+        f"the rest back, {named(names_of(p.kind for p in group.stacks))} will have "
+        f"{_title(request, group.versions, matrix)} on Python {group.python}, not "
         f"{_title(request, first.versions, matrix)} on Python {first.python}."
     )
     alternatives = tuple(one for p in offers for one in addressed(offers[p], p.kind))

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from envfit.matrix import Matrix
+from envfit.fit import host_of, judge
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.plan import Plan, Solution
-from envfit.rules import host_of, judge
 from envfit.solver.candidates import newest_first, tier
 from envfit.solver.kinds import collapse
 

@@ -4,12 +4,12 @@ import bisect
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from envfit.matrix.tables.hardware import Toolkit
+from envfit.fit import Card, Host
+from envfit.fit.host import branch_knows, branch_of
+from envfit.matrices.tables.hardware import Toolkit
 from envfit.model.machine import Machine
 from envfit.model.plan import Alternative
 from envfit.model.request import Request
-from envfit.rules import Card, Host
-from envfit.rules.host import branch_knows, branch_of
 from envfit.solver.changes import Case, Solved, with_flag
 from envfit.solver.choice import wanted_host
 from envfit.solver.stacks import Stack

@@ -6,8 +6,8 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import ERA, Era
+from envfit.matrices import Matrix
+from envfit.matrices.tables.frameworks import ERA, Era
 from envfit.model.plan import Alternative
 from envfit.model.request import Request, Wanted
 from envfit.model.versions import minor

@@ -6,9 +6,9 @@ from functools import cache
 
 from packaging.version import Version
 
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import PYTHON, REFRESH
-from envfit.matrix.tables.projects import PACKAGE
+from envfit.matrices import Matrix
+from envfit.matrices.tables.frameworks import PYTHON, REFRESH
+from envfit.matrices.tables.projects import PACKAGE
 from envfit.model.build import Build
 from envfit.model.plan import Plan, Proven
 from envfit.model.versions import Releases, package_of

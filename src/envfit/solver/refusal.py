@@ -3,13 +3,13 @@
 import itertools
 from dataclasses import replace
 
-from envfit.matrix import Matrix
+from envfit.fit import Card, Host, Verdict, drivers, judge, kernels
+from envfit.fit.sharing import conflict
+from envfit.hardware.files.smi_failures import NO_DEVICES, NOT_PASSED
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine, Platform
 from envfit.model.plan import Rejection
 from envfit.model.request import Request, Wanted
-from envfit.readers.smi_failures import NO_DEVICES, NOT_PASSED
-from envfit.rules import Card, Host, Verdict, drivers, judge, kernels
-from envfit.rules.sharing import conflict
 from envfit.solver.candidates import builds_for, fitting, lacks_gpu, releases, terms_of
 from envfit.solver.choice import choose, is_blocked, wanted_host
 from envfit.solver.stacks import best_combination

@@ -6,12 +6,12 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrix import Matrix
+from envfit.fit import Verdict, drivers, host_of, judge, kernels
+from envfit.fit.sharing import conflict
+from envfit.matrices import Matrix
 from envfit.model.build import Build
 from envfit.model.request import Request, Wanted
 from envfit.model.versions import minor
-from envfit.rules import Verdict, drivers, host_of, judge, kernels
-from envfit.rules.sharing import conflict
 from envfit.solver.candidates import Tier, builds_for, fitting, lacks_gpu, releases, tier
 from envfit.solver.proven import data_day, trial_of
 from envfit.solver.refusal import PLATFORM_NAMES, closest

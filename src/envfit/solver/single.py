@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from envfit.matrix import Matrix
+from envfit.fit import judge
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.plan import Rejection, Solution
 from envfit.model.request import Request
-from envfit.rules import judge
 from envfit.solver import alternatives, remarks
 from envfit.solver.assemble import assemble
 from envfit.solver.candidates import builds_for, terms_of

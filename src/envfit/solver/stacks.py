@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from envfit.matrix import Matrix
+from envfit.fit import Host, Verdict
+from envfit.fit.sharing import conflict
+from envfit.matrices import Matrix
 from envfit.model.request import Request, Wanted
 from envfit.model.versions import minor
-from envfit.rules import Host, Verdict
-from envfit.rules.sharing import conflict
 from envfit.solver.candidates import Tier, fitting, releases, tier
 
 

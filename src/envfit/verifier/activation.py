@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from envfit import files
-from envfit.environment import Environment
+from envfit.environments.find import Environment
 from envfit.errors import InputError
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"

@@ -6,9 +6,9 @@ from pathlib import PurePath
 
 from packaging.version import Version
 
-from envfit.matrix import Matrix
+from envfit.fit.kernels import compiler_knows
+from envfit.matrices import Matrix
 from envfit.model.versions import Capability, minor
-from envfit.rules.kernels import compiler_knows
 from envfit.verifier.problems import problems
 from envfit.verifier.result import Check, Device, Status
 from envfit.verifier.runner import Run, Stage

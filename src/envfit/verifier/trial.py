@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from envfit.environment import Environment
+from envfit.environments.find import Environment
 from envfit.errors import InputError
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import About
+from envfit.matrices import Matrix
+from envfit.matrices.tables.frameworks import About
 from envfit.model.machine import Json
 from envfit.verifier import verdict
 from envfit.verifier.activation import Activation

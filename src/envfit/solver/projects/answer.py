@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.plan import Alternative, Solution
 from envfit.model.request import Request

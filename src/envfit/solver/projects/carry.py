@@ -10,13 +10,13 @@ from operator import and_
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrix import Matrix
+from envfit.fit.platforms import choose_python
+from envfit.matrices import Matrix
 from envfit.model.indexes import merged
 from envfit.model.plan import Plan
 from envfit.model.project import Change, Dependency, LeftOut
 from envfit.model.request import Request
 from envfit.model.versions import package_of
-from envfit.rules.platforms import choose_python
 from envfit.solver.assemble import fill
 from envfit.solver.projects import code, companions, dates, pages
 from envfit.solver.projects.clashes import Clash, clashes, costs, followed, needs

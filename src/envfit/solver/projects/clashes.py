@@ -10,16 +10,16 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import PYTHON
-from envfit.matrix.tables.projects import NEEDS, Companion
+from envfit.fit import Verdict
+from envfit.fit.platforms import allows, span
+from envfit.fit.reason import Reason
+from envfit.matrices import Matrix
+from envfit.matrices.tables.frameworks import PYTHON
+from envfit.matrices.tables.projects import NEEDS, Companion
 from envfit.model.build import Build
 from envfit.model.project import Dependency
 from envfit.model.request import Request
 from envfit.model.versions import Pin, canonical_name, package_of
-from envfit.rules import Verdict
-from envfit.rules.platforms import allows, span
-from envfit.rules.reason import Reason
 from envfit.solver.projects import companions
 from envfit.solver.projects.demands import FLAG, Demands, applies, demands_of, family
 from envfit.solver.stacks import Stack

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from envfit.matrix import Matrix
-from envfit.matrix.tables.projects import Api
+from envfit.matrices import Matrix
+from envfit.matrices.tables.projects import Api
 from envfit.model.plan import Plan
 from envfit.model.project import Use
 from envfit.model.request import Request, Wanted

@@ -5,7 +5,7 @@ import re
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrix.tables.projects import Companion, Elsewhere
+from envfit.matrices.tables.projects import Companion, Elsewhere
 from envfit.model.build import Build
 from envfit.model.machine import wheel_platform
 from envfit.model.project import Dependency

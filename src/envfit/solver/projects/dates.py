@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.build import Build
 from envfit.model.plan import Plan
 from envfit.model.request import Request

@@ -9,15 +9,15 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import ERA
-from envfit.matrix.tables.projects import API, Api
+from envfit.matrices import Matrix
+from envfit.matrices.names import Names
+from envfit.matrices.tables.frameworks import ERA
+from envfit.matrices.tables.projects import API, Api
 from envfit.model.machine import Platform, marker_values
 from envfit.model.project import Dependency, LeftOut, Place, Project, Use
 from envfit.model.request import Request
 from envfit.model.versions import minor
-from envfit.readers.dependencies.declared import Declared
-from envfit.readers.dependencies.names import Names
+from envfit.projects.files.declared import Declared
 
 FLAG = Place("--with")
 _STACK = "the plan chooses the GPU stack"

@@ -7,8 +7,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.errors import InputError
-from envfit.matrix import Matrix
-from envfit.matrix.tables.frameworks import PYTHON
+from envfit.matrices import Matrix
+from envfit.matrices.tables.frameworks import PYTHON
 from envfit.model.machine import Platform
 from envfit.model.project import Dependency
 from envfit.model.request import Request, Wanted

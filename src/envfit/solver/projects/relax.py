@@ -8,7 +8,7 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrix import Matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.request import Request, Wanted
 from envfit.model.versions import minor

@@ -1,1 +1,0 @@
-"""The outside world of packages: indexes, uv and rattler."""

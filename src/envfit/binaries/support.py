@@ -1,0 +1,226 @@
+"""Whether a package serves a GPU: the rules of `solve`, on the kernels that were found in it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple, get_args
+
+from packaging.version import Version
+
+from envfit.binaries import names
+from envfit.binaries.identity import built_with, known_build, library_rows
+from envfit.binaries.kernels import Package
+from envfit.binaries.summary import Part, core_parts
+from envfit.fit import Card, Host, drivers, host_of, judge, kernels
+from envfit.fit.libraries import Choice, library_reach
+from envfit.matrices import Matrix
+from envfit.model.build import Build
+from envfit.model.machine import Gpu, Json, Machine
+from envfit.model.versions import Capability, Target
+
+# The worst first.
+Service = Literal["none", "unknown", "jit", "native"]
+_ORDER = get_args(Service)
+# Kernels that are this share of a small library are no optional extra.
+_NOTABLE_SHARE, _SMALL = 1 / 10, 20
+# Linking with nvcc adds a fat binary with no kernel in it, which is smaller than this.
+_STUB_SIZE = 2000
+
+
+class Fit(NamedTuple):
+    gpu: Gpu
+    support: Service
+    # Unless it is native: the library that falls short, if one does, and why, as a sentence.
+    library: str | None = None
+    reason: str = ""
+    cause: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        return {
+            "name": self.gpu.name,
+            "capability": self.gpu.capability and str(self.gpu.capability),
+            "support": self.support,
+            "library": self.library,
+            "cause": self.cause,
+            "reason": self.reason,
+            "warnings": list(self.warnings),
+        }
+
+
+def worst(fits: Iterable[Fit]) -> Fit:
+    return min(fits, key=lambda fit: _ORDER.index(fit.support))
+
+
+def fit(package: Package, machine: Machine, matrix: Matrix) -> tuple[Fit, ...]:
+    """One for each of the machine's GPUs."""
+    build = known_build(package, matrix)
+    cuda = build.cuda if build else built_with(package, matrix)
+    fits = []
+    for gpu in machine.gpus:
+        # Alone, so that an assumed driver is the newest for this GPU.
+        host = host_of(replace(machine, gpus=(gpu,)), matrix)
+        each = [
+            _Case(package, build, cuda, host.serving([Card(0, gpu, (capability,))]), matrix).fit()
+            for capability in host.capabilities
+        ] or [Fit(gpu, "unknown", reason="The GPU's capability is unknown.")]
+        found = worst(each)
+        if len({one.support for one in each}) > 1:
+            listed = " or ".join(map(str, host.capabilities))
+            doubt = f"A {gpu.name} may be {listed}; this is the worst case. Name yours with --gpu."
+            found = found._replace(warnings=(*found.warnings, doubt))
+        fits.append(found)
+    return tuple(fits)
+
+
+class _Case(NamedTuple):
+    """A package on a host with one GPU, of one capability."""
+
+    package: Package
+    build: Build | None
+    cuda: Version | None
+    host: Host
+    matrix: Matrix
+
+    @property
+    def card(self) -> Card:
+        return self.host.cards[0]
+
+    @property
+    def capability(self) -> Capability:
+        return self.card.capabilities[0]
+
+    @property
+    def on_jetson(self) -> bool:
+        """JetPack has a cuBLAS and a cuDNN of its own, which the matrices are not about."""
+        row = self.matrix.architectures.get(self.capability)
+        return bool(row and row.jetson)
+
+    def reach(self, targets: Iterable[Target]) -> kernels.Reach:
+        return kernels.reach(targets, self.capability, self.cuda, self.matrix)
+
+    def fit(self) -> Fit:
+        gpu, package, build = self.card.gpu, self.package, self.build
+        if build and not build.uses_gpu:
+            return Fit(gpu, "none", None, f"{package.title} is a CPU build.", "cpu-only-build")
+        if doubt := why_unknown(package, build):
+            return Fit(gpu, "unknown", reason=doubt)
+        parts = core_parts(package.libraries, self.matrix)
+        part = min(parts, key=lambda part: self.reach(part.targets).rank)
+        own = self._own(part)
+        if own.support == "none":
+            return own
+        below = self._framework(build, part) if build else self._libraries()
+        found = worst([own, *below, *self._driver(own)])
+        if found.support == "none":
+            return found
+        warnings = [text for other in below for text in other.warnings]
+        return found._replace(warnings=(*warnings, *self._gaps(parts)))
+
+    def _own(self, part: Part) -> Fit:
+        gpu, library = self.card.gpu, part.choices[0]
+        generation = kernels.generation(self.capability, self.matrix)
+        found = self.reach(part.targets)
+        if found.support == "none":
+            found = self._promised()
+        if found.support == "native":
+            return Fit(gpu, "native")
+        if found.support == "jit":
+            text = f"{library} has no cubin for {generation}; the driver compiles {found.target}."
+            return Fit(gpu, "jit", library, text)
+        others = " (like its alternatives)" if part.choices[1:] else ""
+        served = " ".join(map(str, part.targets))
+        text = f"{library}{others} does not serve {generation}, only {served}."
+        return Fit(gpu, "none", library, text, kernels.shortfall(part.targets, self.capability))
+
+    def _promised(self) -> kernels.Reach:
+        """cuDNN 9 runs on later GPUs from the part of its kernels that has PTX."""
+        core = [library for library in self.package.libraries if library.core]
+        if all(names.is_under_every_framework(library.name) for library in core):
+            rows = library_rows([library.name for library in core], self.cuda, self.matrix)
+            if rows and all(any(row.jit for row in found) for found in rows.values()):
+                held = (target for library in core for target in library.serves)
+                return self.reach(target for target in held if target.kind == "compute")
+        return kernels.UNSERVED
+
+    def _framework(self, build: Build, part: Part) -> list[Fit]:
+        """The matrices know which cuBLAS and cuDNN a framework loads or has built in."""
+        verdict = judge(replace(build, targets=part.targets), self.host, self.matrix)
+        service = verdict.services[0]
+        known = tuple(f"{self.package.title}: {f.summary}" for f in verdict.with_effect("jit"))
+        found = [self._library(choice) for choice in verdict.libraries if not self.on_jetson]
+        if service.refusal and all(other.support != "none" for other in found):
+            text, cause = service.refusal.text, service.refusal.cause
+            found.append(Fit(self.card.gpu, "none", part.choices[0], text, cause))
+        return [*found, Fit(self.card.gpu, "native", warnings=known)]
+
+    def _libraries(self) -> list[Fit]:
+        """A file name stands for many releases: the best of them is assumed."""
+        core = [library for library in self.package.libraries if library.core]
+        used = [name for library in core for name in (library.name, *library.needs)]
+        return [
+            max(
+                (self._library(Choice(row, row.version), any_release=True) for row in rows),
+                key=lambda fit: _ORDER.index(fit.support),
+            )
+            for rows in library_rows(used, self.cuda, self.matrix).values()
+            if not self.on_jetson
+        ]
+
+    def _library(self, choice: Choice, *, any_release: bool = False) -> Fit:
+        row, version = choice.row, choice.version
+        found = library_reach(row, self.capability, self.cuda or version, self.matrix)
+        if found.support == "native":
+            return Fit(self.card.gpu, "native")
+        library = f"{row.name} {version.major}" + ("" if any_release else f".{version.minor}")
+        generation = kernels.generation(self.capability, self.matrix)
+        if found.support == "jit":
+            text = f"{self.package.title} uses {library}, which serves {generation} by JIT."
+            return Fit(self.card.gpu, "jit", library, text)
+        text = f"{self.package.title} uses {library}, which does not serve {generation}."
+        cause = kernels.shortfall(row.targets, self.capability)
+        return Fit(self.card.gpu, "none", library, text, cause)
+
+    def _driver(self, own: Fit) -> Iterator[Fit]:
+        host, matrix, ptx = self.host, self.matrix, self.package.ptx
+        reasons = [
+            drivers.runs_toolkit(self.cuda, host, matrix, strict=False) if self.cuda else None,
+            drivers.reads_ptx(ptx, self.card, host, matrix) if ptx and own.library else None,
+        ]
+        for reason in filter(None, reasons):
+            yield Fit(self.card.gpu, "none", own.library, reason.text, reason.cause)
+
+    def _gaps(self, parts: list[Part]) -> Iterator[str]:
+        """What will fail on this GPU although the package as a whole runs."""
+        generation = kernels.generation(self.capability, self.matrix)
+        alternatives = {names.without_toolkit(name) for part in parts for name in part.choices}
+        for library in self.package.libraries:
+            if not library.serves or sum(group.size for group in library.groups) < _STUB_SIZE:
+                continue
+            if names.without_toolkit(library.name) not in alternatives:
+                if self.reach(library.serves).support == "none":
+                    yield f"{library.name} lacks kernels for {generation}; parts may fail."
+            elif (library.name,) in (part.choices for part in parts):
+                groups = [group for group in library.groups if group.targets]
+                lacking = [g for g in groups if self.reach(g.targets).support == "none"]
+                count, size = sum(g.count for g in groups), sum(g.size for g in groups)
+                if count < _SMALL and sum(g.size for g in lacking) >= size * _NOTABLE_SHARE:
+                    share = f"{sum(group.count for group in lacking)} of the {count} fat binaries"
+                    yield f"In {share} of {library.name} there is nothing for {generation}."
+
+
+def why_unknown(package: Package, build: Build | None) -> str | None:
+    """Why its binaries do not tell which GPUs it serves; None if they do."""
+    if package.unreadable:
+        return package.unreadable[0]
+    if build and build.cuda and not build.targets:
+        return f"{package.title} compiles most of its kernels at run time."
+    if package.targets or (build and not build.uses_gpu):
+        return None
+    if any("nvrtc" in name.lower() for name in package.needs):
+        return f"{package.title} compiles its kernels at run time."
+    if any(library.groups for library in package.libraries):
+        return f"{package.title} has no cubin and no PTX; its kernels are linked at run time."
+    return (
+        f"{package.title} has no CUDA kernels that can be read. It may need none, compile them "
+        "at run time, keep them compressed whole, or take them from another package."
+    )

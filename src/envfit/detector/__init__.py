@@ -1,1 +1,0 @@
-"""Finds out what this host has. Each probe is a thin runner; `host` weighs their answers."""

@@ -1,0 +1,1 @@
+"""Finds, builds, repairs and replaces environments."""

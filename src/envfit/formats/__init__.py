@@ -1,0 +1,1 @@
+"""Every file that envfit generates, from a plan or from a lock."""

@@ -1,0 +1,167 @@
+"""`export`: a lock's stacks for conda-lock, conda, uv or pip."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envfit.credentials import redact
+from envfit.errors import EnvfitError, InputError, did_you_mean
+from envfit.formats import exports
+from envfit.hardware.describe import detect
+from envfit.indexes.backend import Progress, silent
+from envfit.indexes.conda import channel_url
+from envfit.indexes.preferences import CHANNEL
+from envfit.indexes.settings import PYPI, Settings
+from envfit.installer.install import load_settings
+from envfit.locks.follow import from_lock, staleness
+from envfit.locks.lock import Lock, Stack
+from envfit.locks.text import read_lock
+from envfit.matrices import Matrix, load_matrix
+from envfit.model.machine import Json, Machine, wheel_platform
+from envfit.workspace import LOCK, root
+
+FORMATS = tuple(exports.FORMATS)
+
+
+@dataclass(frozen=True)
+class Export:
+    format: str
+    stacks: tuple[str, ...]
+    text: str
+    # Of an explicit file: the pip packages, for the file that `companion` named.
+    requirements: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        return {
+            "schema": 1,
+            "format": self.format,
+            "stacks": list(self.stacks),
+            "file": self.text,
+            "requirements": self.requirements,
+            "warnings": list(self.warnings),
+        }
+
+
+def export(
+    format: str,
+    stacks: str | Iterable[str] = (),
+    machines: Machine | Sequence[Machine] | None = None,
+    *,
+    companion: str = "",
+    folder: str | Path | None = None,
+    mirrors: Iterable[str] = (),
+    without_indexes: Iterable[str] = (),
+    offline: bool = False,
+    cache_dir: str | Path | None = None,
+    progress: Progress = silent,
+    matrix: Matrix | None = None,
+) -> Export:
+    """The `stacks` of these names, or else the one for `machines` (default: this host).
+
+    A file holds one stack, and conda-lock's one for each platform. Nothing is resolved, but
+    `pylock` and `conda-lock` ask the indexes where the files are.
+    """
+    if format not in FORMATS:
+        raise InputError(f"Unknown format {format!r}.", hint=did_you_mean(format, FORMATS))
+    matrix, path, mirrors = matrix or load_matrix(), Path(folder or root()) / LOCK, list(mirrors)
+    lock, settings = (
+        read_lock(path),
+        load_settings(mirrors, offline, cache_dir, matrix, without_indexes),
+    )
+    names = [stacks] if isinstance(stacks, str) else list(stacks)
+    several = format == "conda-lock"
+    if names and machines:
+        raise InputError("--stack and a machine each choose a stack; give one or the other.")
+    if names:
+        chosen = _named(lock, names, several)
+    elif machines:
+        picked = from_lock(path, machines, matrix=matrix)
+        (stack,) = _named(lock, [picked.name], several)
+        # Here alone is it known which cards to hide.
+        chosen = [replace(stack, plan=replace(picked.plan, warnings=()))]
+    else:
+        chosen = _by_default(lock, path, several, matrix)
+
+    notes = list(staleness(lock, path.parent, matrix))
+    if rest := [s.name for s in lock.stacks if all(s.name != one.name for one in chosen)]:
+        notes.append(f"{LOCK} also has {', '.join(rest)}, which --stack NAME exports.")
+    # Only a mirror that is named for this export goes into the file; the user's usual ones don't.
+    asked = {text.partition("=")[0].strip().lower() for text in mirrors}
+    through = {name: redact(f"{settings.mirrors[name]}/")[:-1] for name in asked}
+    if PYPI in settings.mirrors and format in ("pylock", "conda-lock"):
+        notes.append("The addresses of PyPI's files are those that your mirror gives.")
+    context = exports.Context(
+        lambda: through.get(CHANNEL) or channel_url(),
+        lambda stack: _locate(stack, settings, progress),
+        tuple(notes),
+        companion,
+    )
+
+    def text(format: str) -> str:
+        written = exports.FORMATS[format](chosen, context)
+        for name, url in {index[:2] for stack in chosen for index in stack.resolution.indexes}:
+            written = written.replace(f"{url}/", f"{through.get(name, url)}/")
+        return written
+
+    beside = text("requirements") if format == "explicit" else None
+    return Export(format, tuple(stack.name for stack in chosen), text(format), beside, tuple(notes))
+
+
+def _named(lock: Lock, names: Sequence[str], several: bool) -> list[Stack]:
+    """A stack goes by its own name, or by that of one of its machines."""
+    known = {name: stack for stack in lock.stacks for name in stack.plan.machines}
+    known |= {stack.name: stack for stack in lock.stacks}
+    if unknown := [name for name in names if name not in known]:
+        hint = did_you_mean(unknown[0], (stack.name for stack in lock.stacks))
+        raise InputError(f"{LOCK} has no stack or machine named {unknown[0]!r}.", hint=hint)
+    chosen = list({known[name].name: known[name] for name in names}.values())
+    if len(chosen) > (len({stack.plan.platform for stack in chosen}) if several else 1):
+        raise InputError(
+            f"This format holds one stack{' for each platform' if several else ''}.",
+            hint="Export each to a file of its own.",
+        )
+    return chosen
+
+
+def _by_default(lock: Lock, path: Path, several: bool, matrix: Matrix) -> list[Stack]:
+    """This host's stack, or the only one of its platform; with `several`, others' newest too."""
+    if len(lock.stacks) == 1:
+        return list(lock.stacks)
+    host = detect(matrix)
+    try:
+        own = _named(lock, [from_lock(path, host, matrix=matrix).name], several)
+    except EnvfitError:
+        own = [s for s in lock.stacks if s.plan.platform == wheel_platform(host.platform)]
+        own = own if len(own) == 1 else []
+    kin = [s for s in lock.stacks if s.plan.platform == wheel_platform(host.platform)]
+    # On a login node, the CPU stack that fits is seldom the one that is meant.
+    if own and not own[0].plan.uses_gpu and any(stack.plan.uses_gpu for stack in kin):
+        raise InputError(
+            f"This host has no GPU stack, and {LOCK} has one for its platform.",
+            hint=f"Choose with --stack: {', '.join(stack.name for stack in kin)}.",
+        )
+    if several:
+        firsts = {stack.plan.platform: stack for stack in [*reversed(lock.stacks), *own]}
+        return [stack for stack in lock.stacks if stack is firsts[stack.plan.platform]]
+    if not own:
+        raise InputError(
+            f"This format holds one stack, and none of the {len(lock.stacks)} is for this host.",
+            hint=f"Choose with --stack: {', '.join(stack.name for stack in lock.stacks)}.",
+        )
+    return own
+
+
+def _locate(stack: Stack, settings: Settings, progress: Progress) -> Mapping[str, str]:
+    from envfit.indexes.packages import open_packages
+
+    with open_packages(settings, progress) as packages:
+        urls = packages.locate(stack.plan, stack.resolution)
+    for package in (package for package in stack.resolution.pip if not package.url):
+        if missing := [file.name for file in package.files if file.name not in urls]:
+            raise EnvfitError(
+                f"The index no longer lists {missing[0]}.",
+                hint=f"Move its pin: envfit lock --upgrade {package.name}",
+                cause="unresolvable",
+            )
+    return urls

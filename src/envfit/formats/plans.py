@@ -1,0 +1,51 @@
+"""The formats of `solve --format`."""
+
+import fnmatch
+from typing import NamedTuple
+
+from envfit.errors import InputError, did_you_mean
+from envfit.model.indexes import FLAG
+from envfit.model.plan import Plan
+
+
+class Format(NamedTuple):
+    template: str
+    # File names that mean this format.
+    patterns: tuple[str, ...]
+
+
+FORMATS = {
+    "conda": Format("environment.yml.j2", ("*.yml", "*.yaml")),
+    "pip": Format("requirements.txt.j2", ("*.txt",)),
+    "docker": Format("Dockerfile.j2", ("dockerfile*", "*.dockerfile", "containerfile")),
+    "uv": Format("pyproject.toml.j2", ("*.toml",)),
+}
+
+
+def format_of(file_name: str) -> str:
+    for name, (_, patterns) in FORMATS.items():
+        if any(fnmatch.fnmatch(file_name.lower(), pattern) for pattern in patterns):
+            return name
+    hint = f"Add --format, with one of: {', '.join(FORMATS)}."
+    raise InputError(f"The name {file_name} does not tell which format to write.", hint=hint)
+
+
+def generate(plan: Plan, format: str = "conda") -> str:
+    """The text of a file that builds `plan`. What the format cannot carry, its top says."""
+    from envfit.formats.render import render
+
+    if format not in FORMATS:
+        raise InputError(f"Unknown format {format!r}.", hint=did_you_mean(format, FORMATS))
+    if format == "docker" and plan.platform in ("win-64", "osx-arm64"):
+        inside = "wsl" if plan.platform == "win-64" else "linux-aarch64"
+        raise InputError(
+            f"A container runs Linux, and this plan is for {plan.platform}.",
+            hint=f"Add --platform {inside}.",
+        )
+    strict = (index for index in plan.further if index.packages or index.origin == FLAG)
+    if format != "uv" and (index := next(strict, None)):
+        raise InputError(
+            f"pip cannot tie a package to the index '{index.name}', and might take a stranger's.",
+            hint="Use --format uv; or 'envfit lock', whose exports check every file's hash.",
+        )
+    return render(FORMATS[format].template, plan=plan)

@@ -1,0 +1,107 @@
+"""Runs a template. Its filters are what keeps a user's text from becoming a file's syntax."""
+
+import json
+import re
+import shlex
+import textwrap
+from collections.abc import Iterable
+from functools import cache
+
+import jinja2
+from packaging.requirements import Requirement
+
+from envfit import files, resources
+from envfit.formats.addresses import addressed
+from envfit.model.indexes import FurtherIndex
+from envfit.model.machine import Platform, marker_values
+from envfit.model.plan import PREFIX, Plan, command_line
+from envfit.model.versions import Pin, package_of
+
+_PROVEN = "No newer than it was seen to work with. Drop a limit if a package needs more."
+
+
+def one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def comment(text: str) -> str:
+    """Wrapped `#` lines. pip joins a line that ends in a backslash to the next, so none does."""
+    lines = textwrap.wrap(one_line(text), 78, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(f"# {line}".rstrip("\\") for line in lines)
+
+
+def quoted(value: object) -> str:
+    """A string or a list as JSON, which YAML, TOML and a Dockerfile all read as it is."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def command(words: Iterable[str], platform: Platform) -> str:
+    return one_line(command_line(tuple(words), platform))
+
+
+def shell_value(value: str, prefix: str) -> str:
+    """One word of sh, in which only `$PREFIX` expands: to the variable `prefix`."""
+    parts = one_line(value).split(PREFIX)
+    return f'"${prefix}"'.join(part and shlex.quote(part) for part in parts) or "''"
+
+
+def powershell_value(value: str, prefix: str) -> str:
+    """One string of PowerShell, in which only `$PREFIX` expands: to the variable `prefix`."""
+    parts = [
+        re.sub('[`$"\u201c-\u201e]', r"`\g<0>", part) for part in one_line(value).split(PREFIX)
+    ]
+    return '"' + f"${{{prefix}}}".join(parts) + '"'
+
+
+def docker_value(value: str, prefix: str) -> str:
+    return '"' + re.sub(r'[\\$"]', r"\\\g<0>", one_line(value).replace(PREFIX, prefix)) + '"'
+
+
+def marker(platform: Platform) -> str:
+    values = marker_values(platform)
+    return " and ".join(f"{key} == '{values[key]}'" for key in ("sys_platform", "platform_machine"))
+
+
+def is_unnamed(requirement: str) -> bool:
+    """Whether it is a bare address, which pip takes and `pyproject.toml` does not."""
+    return re.match(r"[\w+.-]+:/", requirement) is not None
+
+
+def option(index: FurtherIndex) -> list[str]:
+    """What names it to pip."""
+    kind = "--index-url" if index.role == "default" else "--extra-index-url"
+    return ["--find-links" if index.flat else kind, index.url.replace(" ", "%20")]
+
+
+def proven(plan: Plan) -> list[str]:
+    """Limits that keep what the frameworks need as it was proven, where no line asks otherwise."""
+    limits = {n: Pin(n, f"<={v}") for n, v in (plan.proven.portable if plan.proven else ())}
+    for line in (*plan.pip, *plan.constraints):
+        if limit := limits.get(package_of(line)):
+            wanted = Requirement(line)
+            if wanted.url or wanted.specifier.is_disjoint(limit.specifier):
+                del limits[limit.name]
+    return list(map(str, limits.values()))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(resources.TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    filters = (one_line, comment, quoted, command, shell_value, powershell_value, docker_value)
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.filters.update(
+        marker=marker, package=package_of, proven=proven, option=option, addressed=addressed
+    )
+    environment.tests.update(unnamed=is_unnamed)
+    environment.globals.update(MARK=files.MARK, PREFIX=PREFIX, PROVEN=_PROVEN)
+    return environment
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)

@@ -1,0 +1,1 @@
+"""Machines: this host, those that are typed, and those in files."""

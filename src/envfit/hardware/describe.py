@@ -1,0 +1,179 @@
+"""The machines that a command is about: this host, a typed description, or files."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar, cast
+
+from envfit import files as text_files
+from envfit.errors import InputError
+from envfit.matrices import Matrix, load_matrix
+from envfit.matrices import fields as f
+from envfit.model.machine import Gpu, Machine, Platform, has_windows_driver
+from envfit.model.versions import Driver, version
+
+T = TypeVar("T")
+FILE_LIMIT = 200 * text_files.MB
+TEAM_FILES = (".toml", ".lock")
+_OTHER_MAKER = r"(?i)\b(amd|radeon|instinct|intel|arc|apple)\b|^rx ?\d|^mi\d"
+
+
+def detect(matrix: Matrix | None = None) -> Machine:
+    """This host: its GPUs, driver and platform, and the probe that told."""
+    return machines(matrix=matrix)[0]
+
+
+def machines(
+    files: Iterable[str | Path] = (),
+    gpus: Iterable[str] = (),
+    driver: str | None = None,
+    platform: str | None = None,
+    glibc: str | None = None,
+    matrix: Matrix | None = None,
+) -> tuple[Machine, ...]:
+    """The machines in `files`, else one with `gpus`, else this host. Their names are distinct.
+
+    Among `files` may be `envfit.toml`, or the name of one of its machines.
+    `driver`, `platform` and `glibc` replace what was read or detected.
+    """
+    matrix = matrix or load_matrix()
+    paths = [str(path) for path in ([files] if isinstance(files, str | Path) else files)]
+    names = [gpus] if isinstance(gpus, str) else list(gpus)
+    if paths and names:
+        raise InputError(
+            "--gpu and --machine each describe a machine; give one or the other.",
+            hint="To add a typed machine to others, save it: envfit detect --gpu NAME --json",
+        )
+    system = _flag("--platform", platform, lambda text: cast(Platform, f.platform(text)))
+    if paths:
+        found = [machine for path in dict.fromkeys(paths) for machine in _read(path, matrix)]
+    elif names:
+        found = [_typed(names, driver, matrix)]
+    else:
+        from envfit.hardware.detect import detect_host
+
+        found = [detect_host(matrix, system)]
+        if driver is not None and _driver(driver) and not found[0].gpus:
+            raise InputError(
+                "--driver needs a GPU, and this host has no NVIDIA one.",
+                hint="Name it too, as in: --gpu 'RTX 3090'",
+            )
+    if (driver, platform, glibc) != (None, None, None):
+        found = [overridden(machine, driver, system, glibc) for machine in found]
+    return _named_apart(found)
+
+
+def _flag(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
+    try:
+        return None if text is None else parse(text.strip().lower())
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}.") from error
+
+
+def _driver(text: str) -> Driver | None:
+    """None for `none`. NVIDIA's documents write a branch as R535."""
+    return _flag(
+        "--driver", text, lambda text: None if text == "none" else Driver.parse(text.lstrip("rv"))
+    )
+
+
+def _read(path: str, matrix: Matrix) -> list[Machine]:
+    from envfit.hardware.files.read import read_machines
+    from envfit.hardware.gpu_names import one_line
+
+    place, name = ("Standard input", "stdin") if path == "-" else (path, one_line(Path(path).stem))
+    if path != "-" and (path.lower().endswith(TEAM_FILES) or not os.path.lexists(path)):
+        from envfit.locks.members import named_by
+
+        if listed := named_by(path, matrix):
+            return listed
+    found = read_machines(text_files.read_text(path, FILE_LIMIT, log=True), place, name, matrix)
+    # A pipe can't be read again, and a fleet's file names more than one of its machines.
+    if len(found) == 1 and Path(path).is_file():
+        return [replace(found[0], arguments=("--machine", path))]
+    return found
+
+
+def _typed(names: list[str], driver: str | None, matrix: Matrix) -> Machine:
+    from envfit.hardware.gpu_names import needs_arm, one_line, parse_gpu
+
+    gpus: list[Gpu] = []
+    others = []
+    for name in map(one_line, names):
+        if re.search(_OTHER_MAKER, name):
+            others.append(name)
+        elif name.lower() != "none":
+            count, rest = re.findall(r"^(?:([1-9]|1[0-6]) ?[xX*] ?(?=\w\w))?(.*)", name)[0]
+            gpus += [parse_gpu(rest, matrix)] * int(count or 1)
+    if not gpus and driver is not None and _driver(driver):
+        raise InputError("--driver needs an NVIDIA GPU, and --gpu names none.")
+    arm = any(needs_arm(gpu, matrix) for gpu in gpus)
+    return Machine(
+        platform="linux-aarch64" if arm else _usual_platform(bool(gpus), others, driver),
+        gpus=tuple(gpus),
+        driver_state="ok" if gpus else "missing",
+        other_gpus=tuple(others),
+        arguments=tuple(word for name in names for word in ("--gpu", name)),
+    )
+
+
+def _usual_platform(nvidia: bool, others: list[str], driver: str | None) -> Platform:
+    """This host's, unless the GPU or the driver's number shows that another machine is meant."""
+    from envfit.hardware.probes.system import ROOT, host_platform
+
+    if not nvidia and any("apple" in name.lower() for name in others):
+        return "osx-arm64"
+    own = host_platform(ROOT) or "linux-64"
+    linux_number = (driver or "").count(".") == 2
+    if (nvidia and own == "osx-arm64") or (linux_number and has_windows_driver(own)):
+        return "linux-64"
+    return own
+
+
+def overridden(
+    machine: Machine, driver: str | None, platform: Platform | None, glibc: str | None
+) -> Machine:
+    if platform and platform != machine.platform:
+        linux = platform.startswith(("linux", "wsl"))
+        machine = replace(machine, platform=platform, glibc=machine.glibc if linux else None)
+        if platform == "osx-arm64" and machine.probe != "flags":
+            machine = Machine(
+                machine.name, platform, driver_state="missing", arguments=machine.arguments
+            )
+    if driver is not None and machine.gpus:
+        typed = _driver(driver)
+        machine = replace(
+            machine,
+            driver=typed,
+            driver_state="ok" if typed else "missing",
+            cuda_ceiling=None,
+            probe="flags",
+            notes=machine.notes if machine.driver_state == "ok" else (),
+        )
+    if glibc is not None:
+        check = f.matching(r"2\.[0-9]{1,2}", "2.31")
+        machine = replace(machine, glibc=_flag("--glibc", glibc, lambda text: version(check(text))))
+    if machine.arguments is None:
+        return machine
+    given = {"--driver": driver, "--platform": platform, "--glibc": glibc}
+    flags = [word for flag, value in given.items() if value for word in (flag, value)]
+    return replace(machine, arguments=(*machine.arguments, *flags))
+
+
+def _named_apart(found: list[Machine]) -> tuple[Machine, ...]:
+    taken = {machine.name for machine in found}
+    if len(taken) == len(found):
+        return tuple(found)
+    seen: Counter[str] = Counter()
+    named = []
+    for machine in found:
+        name = machine.name
+        seen[machine.name] += 1
+        while seen[machine.name] > 1 and (name := f"{machine.name}-{seen[machine.name]}") in taken:
+            seen[machine.name] += 1
+        taken.add(name)
+        named.append(replace(machine, name=name))
+    return tuple(named)

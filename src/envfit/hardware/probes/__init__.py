@@ -1,0 +1,1 @@
+"""Each asks one source what this host has."""

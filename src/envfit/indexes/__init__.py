@@ -1,0 +1,1 @@
+"""The outside world of packages: indexes and their settings, uv and rattler."""

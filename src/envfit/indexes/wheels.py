@@ -1,0 +1,342 @@
+"""Everything that pip would install, through uv."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from envfit.credentials import redact
+from envfit.errors import EnvfitError, InputError
+from envfit.indexes import constraints, launchers, pylock, sdists
+from envfit.indexes.backend import Progress, Step, host_glibc, host_platform, interpreter
+from envfit.indexes.holding import NO_ANSWER, Versions, beyond, hold, release
+from envfit.indexes.records import PipPackage, Resolution
+from envfit.indexes.routes import Routes
+from envfit.indexes.settings import Settings
+from envfit.indexes.uv import Command
+from envfit.indexes.wheelhouses import Wheelhouses
+from envfit.model.machine import wheel_platform
+from envfit.model.plan import Plan
+from envfit.model.versions import canonical_name
+
+# The glibc 2.x versions that `--python-platform` can name.
+_MANYLINUX = (17, 28, *range(31, 41))
+# Old releases of these cannot build with uv, whatever the date of what they build.
+_BUILD_TOOLS = ("setuptools", "wheel")
+
+
+class Uv:
+    """A `Backend`. `python_for` gives an interpreter on which a plan's sdists can be read."""
+
+    def __init__(
+        self, settings: Settings, progress: Progress, python_for: Callable[[Plan], Path | None]
+    ) -> None:
+        self._settings, self._progress, self._python_for = settings, progress, python_for
+
+    def resolve(self, plan: Plan, so_far: Resolution, prefer: Resolution) -> Resolution:
+        for line in (*plan.pip, *plan.constraints):
+            _check(line)
+        routes, theirs = Routes.for_plan(plan, self._settings), constraints.read(self._settings)
+        plan = replace(plan, constraints=(*plan.constraints, *theirs))
+        python = self._python_for(plan) or Path(sys.executable)
+        # What conda installs stays if it fits, and is replaced if a constraint rules it out.
+        shared = {
+            canonical_name(package.name): package.version
+            for package in so_far.conda
+            if any(re.match(r"python\b(?!-)", needed) for needed in package.depends)
+        }
+        limited = [line for line in plan.constraints if _name(line) in shared]
+        pins = shared | {package.name: package.version for package in prefer.pip}
+        proven = self._proven(plan, routes, so_far, python, prefer)
+        days = _days(plan)
+        for day in days:
+            dated = replace(plan, as_of=day)
+            resolver = _Resolver(routes, self._progress, dated, so_far, python)
+            try:
+                found = resolver.preferring_wheels([*plan.pip, *limited], pins, prefer.pip, proven)
+                break
+            except EnvfitError as error:
+                if error.cause not in NO_ANSWER or day == days[-1]:
+                    raise constraints.blamed(error, theirs) from None
+        if day != plan.as_of:
+            text = f"Resolved as of {day or 'today'}, since nothing resolves as of {plan.as_of}."
+            self._progress(Step(text, warning=True))
+        earlier = {package.files: package for package in prefer.pip if package.build}
+        revisions = {package.url: package.revision for package in prefer.pip}
+        packages = []
+        for package in found:
+            if package.is_sdist:
+                known = earlier.get(package.files)
+                tools = known.build if known else resolver.build_tools(package)
+                package = replace(package, build=tools)
+            packages.append(replace(package, revision=revisions.get(package.url, package.revision)))
+        further = routes.used(one.index for p in packages for one in (p, *p.build))
+        indexes = tuple(resolver.uv.indexes)  # less the pages that proved absent
+        found_in = replace(so_far, pip=tuple(packages), indexes=indexes, further=further)
+        return replace(found_in, proven=tuple(proven.items()))
+
+    def _proven(
+        self, plan: Plan, routes: Routes, conda: Resolution, python: Path, prefer: Resolution
+    ) -> Versions:
+        """The newest that each of the frameworks' dependencies may be. A lock's own pins stand."""
+        if plan.proven is None:
+            return {}
+        proven, _, day, requirements, exempt = plan.proven
+        versions = dict(proven)
+        if day:
+            dated = replace(plan, as_of=day, as_of_exempt=(*exempt, *versions), constraints=())
+            resolver = _Resolver(routes, self._progress, dated, conda, python)
+            try:
+                found = resolver.held(requirements, resolver.target, pins={}, proven=versions)
+            except EnvfitError as error:
+                if error.cause not in NO_ANSWER:
+                    raise
+                found = []
+                if not versions:
+                    text = f"Nothing resolves as of {day}, so the newest releases are tried."
+                    self._progress(Step(text, warning=True))
+            own = (p for p in found if p.name not in exempt and not p.url)
+            versions = {p.name: release(p) for p in own} | versions
+        return versions | beyond(versions, prefer.pip)
+
+    def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
+        routes = Routes.for_resolution(resolution, self._settings)
+        uv = Command(self._settings, resolution.indexes, self._progress, routes)
+        for index in routes.indexes:
+            own = ", ".join(
+                f"{p.name} {p.version}" for p in resolution.pip if p.index == index.name
+            )
+            self._progress(Step(f"  From the index '{index.name}': {own}"))
+        # One run takes one set of build tools, and either checks all hashes or cannot.
+        groups: dict[tuple[bool, tuple[PipPackage, ...]], list[PipPackage]] = defaultdict(list)
+        common = next((package.build for package in resolution.pip if package.is_sdist), ())
+        for package in resolution.pip:
+            tools = package.build if package.is_sdist or not package.files else common
+            groups[bool(package.files), tools].append(package)
+        for (hashed, tools), packages in groups.items():
+            arguments = [f"--python={interpreter(folder)}", "--no-deps", "-r", "{}/packages.txt"]
+            if hashed:
+                arguments += ["--require-hashes"]
+            if tools:
+                arguments += ["--require-build-hashes", "--build-constraints", "{}/tools.txt"]
+            files = {"packages.txt": [*uv.links, *_hashed(packages)], "tools.txt": _hashed(tools)}
+            try:
+                # Files that are named by their hashes cannot be stale, so no index need be asked.
+                uv(["install", "--offline", *arguments], files)
+            except EnvfitError as error:
+                if self._settings.offline or error.cause in ("build-failed", "disk-full"):
+                    raise
+                uv(["install", *arguments], files)
+        launchers.retarget(folder, prefix)
+
+    def evict(self, names: Sequence[str]) -> None:
+        Command(self._settings, (), self._progress).evict(names)
+
+    def metadata(self, release: str, plan: Plan, python: Path) -> bytes | None:
+        found: list[bytes] = []
+
+        def read(folder: Path) -> None:
+            found.extend(path.read_bytes() for path in folder.glob("site/*.dist-info/METADATA"))
+
+        flags = [f"--python={python}", "--no-deps", "--only-binary=:all:", "--target", "{}/site"]
+        routes = replace(Routes.for_plan(plan, self._settings), public=set())
+        uv = Command(self._settings, (), self._progress, routes)
+        try:
+            uv(["install", *flags, "-r", "{}/wanted.txt"], {"wanted.txt": [release]}, read)
+        except EnvfitError as error:
+            if error.cause not in NO_ANSWER:
+                raise
+        return next(iter(found), None)
+
+    def locate(self, plan: Plan, resolution: Resolution) -> dict[str, str]:
+        """Each file's address by its name, with no credentials. PyPI's are on its mirror."""
+        python = Path(sys.executable)
+        routes = Routes.for_resolution(resolution, self._settings)
+        resolver = _Resolver(routes, self._progress, plan, resolution, python)
+        lines = [p.requirement for p in resolution.pip if p.files]
+        resolver.compile(lines, resolver.target, "--no-deps")
+        return {name: resolver.uv.unmirrored(url) for name, url in resolver.urls.items()}
+
+
+class _Resolver:
+    """`uv pip compile`, for one plan's platform, Python and day."""
+
+    def __init__(
+        self, routes: Routes, progress: Progress, plan: Plan, conda: Resolution, python: Path
+    ) -> None:
+        self.uv = Command(routes.settings, plan.indexes, progress, routes)
+        self.routes, self._wheelhouses = routes, Wheelhouses(routes)
+        self.plan, self.python, self.progress = plan, python, progress
+        # Where each file seen so far is, by its name.
+        self.urls: dict[str, str] = {}
+        self._tools: dict[tuple[str, ...], tuple[PipPackage, ...]] = {(): ()}
+        # Given "3.7", uv would pass over whatever needs 3.7.1.
+        version = next((p.version for p in conda.conda if p.name == "python"), plan.python)
+        self.common = [f"--python={python}", f"--python-version={version}"]
+        self.target = _platform(plan)
+
+    def compile(
+        self,
+        lines: Iterable[str],
+        *flags: str,
+        pins: dict[str, str] | None = None,
+        constraints: Iterable[str] = (),
+    ) -> list[PipPackage]:
+        """Again for as long as names turn out to be PyPI's, of which a wheelhouse has copies."""
+        lines, constraints = list(lines), list(constraints)
+        while True:
+            try:
+                found = self._compile(lines, flags, pins or {}, constraints)
+                copies = self._wheelhouses.copies(p.name for p in found if p.index)
+                if not copies:
+                    return found
+            except EnvfitError as error:
+                words = map(canonical_name, re.findall(r"[A-Za-z][\w.-]*\w", error.detail))
+                copies = self._wheelhouses.copies(words if error.cause == "unresolvable" else ())
+                if not copies:
+                    raise
+            self.routes.public |= copies
+
+    def _compile(
+        self, lines: list[str], flags: Sequence[str], pins: dict[str, str], constraints: list[str]
+    ) -> list[PipPackage]:
+        found: list[PipPackage] = []
+        annotated: list[str] = []
+
+        def read(folder: Path) -> None:
+            found.extend(pylock.read(folder / "pylock.toml", self.uv.unmirrored, self.urls))
+
+        arguments = ["compile", "{}/wanted.txt", "-c", "{}/limits.txt", *self.common]
+        arguments += ["--excludes", "{}/excluded.txt", *filter(None, flags)]
+        if self.plan.as_of:
+            arguments += [f"--exclude-newer={self.plan.as_of}T23:59:59Z"]
+            names = sorted({*self.plan.as_of_exempt, *_BUILD_TOOLS})
+            arguments += [f"--exclude-newer-package={name}=false" for name in names]
+        files = {
+            "wanted.txt": [*self.uv.links, *lines],
+            "limits.txt": constraints,
+            "excluded.txt": self.plan.excluded,
+        }
+        # uv keeps the versions that its output file already has.
+        earlier = {"pylock.toml": pylock.preferring(pins)}
+        self.uv([*arguments, "-o", "{}/pylock.toml"], files | earlier, read)
+        if not self.routes.indexes:
+            return found
+        # Only its other format tells each package's index, and what needs it.
+        earlier = {"found.txt": [f"{p.name}=={p.version}" for p in found if not p.url]}
+        self.uv(
+            [*arguments, "-o", "{}/found.txt", "--emit-index-annotation"],
+            files | earlier,
+            lambda folder: annotated.append((folder / "found.txt").read_text("utf-8")),
+        )
+        return self.routes.traced(found, annotated[0])
+
+    def held(
+        self, lines: Sequence[str], *flags: str, pins: dict[str, str], proven: Versions
+    ) -> list[PipPackage]:
+        def attempt(limits: list[str], preferred: Versions) -> list[PipPackage]:
+            first = {name: str(version) for name, version in preferred.items()} | pins
+            limits = [*self.plan.constraints, *limits]
+            return self.compile(lines, *flags, pins=first, constraints=limits)
+
+        return hold(proven, attempt)
+
+    def preferring_wheels(
+        self,
+        lines: Sequence[str],
+        pins: dict[str, str],
+        earlier: Sequence[PipPackage],
+        proven: Versions,
+    ) -> list[PipPackage]:
+        """Resolve, taking an older release of a compiled package over compiling the newest.
+
+        A package that has no wheel for any platform is pure Python as a rule, and is built.
+        """
+        lines = [_at_commit(line, earlier) for line in lines]
+        binary = list[str]()
+        found = self.held(lines, self.target, pins=pins, proven=proven)
+        judged = {package.name for package in earlier if package.is_sdist}
+        while new := [p for p in found if p.is_sdist and not p.url and p.name not in judged]:
+            judged |= {package.name for package in new}
+            anywhere = self.compile([p.requirement for p in new], "--universal", "--no-deps")
+            for name in (package.name for package in anywhere if not package.is_sdist):
+                flags = [f"--only-binary={each}" for each in (*binary, name)]
+                try:
+                    found = self.held(lines, self.target, *flags, pins=pins, proven=proven)
+                    binary.append(name)
+                except EnvfitError as error:
+                    if error.cause != "unresolvable":
+                        raise
+                    text = f"{name} has no wheel for this platform and Python: it needs a compiler."
+                    self.progress(Step(text, warning=True))
+        return pylock.with_sizes(found, self.urls, self.uv)
+
+    def build_tools(self, sdist: PipPackage) -> tuple[PipPackage, ...]:
+        try:
+            wanted = sdists.build_requirements(sdist, self.urls, self.python, self.uv)
+            if wanted not in self._tools:
+                found = self.compile(wanted, self.target, "--only-binary=:all:")
+                self._tools[wanted] = tuple(pylock.with_sizes(found, self.urls, self.uv))
+        except EnvfitError as error:
+            if error.cause not in NO_ANSWER:
+                raise
+            self.progress(Step(f"The tools that build {sdist.name} are not pinned.", warning=True))
+            return ()
+        return self._tools[wanted]
+
+
+def _platform(plan: Plan) -> str:
+    """The flag that names the plan's platform; none when only the interpreter can tell it."""
+    subdir = wheel_platform(plan.platform)
+    if not subdir.startswith("linux"):
+        triple = "x86_64-pc-windows-msvc" if subdir == "win-64" else "aarch64-apple-darwin"
+        return f"--python-platform={triple}"
+    cpu = "x86_64" if subdir == "linux-64" else "aarch64"
+    glibc = plan.glibc.minor if plan.glibc else 0
+    if glibc not in _MANYLINUX and (subdir, plan.glibc) == (host_platform(), host_glibc()):
+        return ""
+    nearest = max((known for known in _MANYLINUX if known <= glibc), default=_MANYLINUX[0])
+    return f"--python-platform={cpu}-manylinux_2_{nearest}"
+
+
+def _name(line: str) -> str:
+    return canonical_name(re.split(r"[^\w.-]", line.strip())[0])
+
+
+def _check(line: str) -> None:
+    """A requirement must stay one requirement, and must be safe to record."""
+    if re.search(r"[\r\n]|^\s*-(?!e\s)|\s--|\\$", line):
+        raise InputError(f"{redact(line)!r} is not a requirement such as numpy<2.")
+    if redact(line) != line or re.search(r"://[^/]*\$\{", line):
+        raise InputError(
+            f"The requirement {redact(line)!r} holds credentials, which envfit never stores.",
+            hint="Move them to ~/.netrc, or to a git credential helper.",
+        )
+
+
+def _at_commit(line: str, earlier: Iterable[PipPackage]) -> str:
+    """uv's preferences are versions, so a repository keeps its commit by being named at it."""
+    for package in (package for package in earlier if package.url.startswith("git+")):
+        pinned = package.url.partition("#")[0]
+        asked = "@".join(filter(None, (pinned.rpartition("@")[0], package.revision)))
+        if re.search(rf"{re.escape(asked)}(?=$|[#\s;])", line):
+            return line.replace(asked, pinned)
+    return line
+
+
+def _days(plan: Plan) -> list[date | None]:
+    """The days to resolve as of, in turn. One that envfit only guessed may be too early."""
+    if plan.as_of is None or not plan.as_of_default:
+        return [plan.as_of]
+    later = (plan.as_of + timedelta(days=365 * years) for years in (1, 2))
+    return [plan.as_of, *(day for day in later if day < date.today()), None]
+
+
+def _hashed(packages: Iterable[PipPackage]) -> list[str]:
+    return [
+        " ".join([package.requirement, *(f"--hash=sha256:{f.sha256}" for f in package.files)])
+        for package in packages
+    ]

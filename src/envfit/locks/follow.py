@@ -1,0 +1,233 @@
+"""What a lock has for one machine, or the command that would make it have something."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from envfit import solver
+from envfit.credentials import redact
+from envfit.errors import EnvfitError, InputError
+from envfit.formats.render import one_line
+from envfit.locks import team
+from envfit.locks.config import find_config
+from envfit.locks.inputs import LATER_KINDS, Inputs
+from envfit.locks.lock import Lock
+from envfit.locks.members import machine_of
+from envfit.locks.pick import Picked, misfits, pick, team_terms
+from envfit.locks.text import read_lock
+from envfit.matrices import Matrix, load_matrix
+from envfit.matrices.names import Names
+from envfit.model.machine import Machine
+from envfit.model.plan import command_line
+from envfit.model.project import Project
+from envfit.model.request import Request, Wanted
+from envfit.model.versions import package_of
+from envfit.projects.read import read_project
+from envfit.solver.candidates import lacks_gpu
+from envfit.solver.changes import arguments_of
+from envfit.solver.choice import is_blocked, wanted_host
+from envfit.solver.kinds import collapse
+from envfit.solver.projects.demands import demands_of, family, imported_frameworks
+from envfit.solver.refusal import PLATFORM_NAMES, refusal
+from envfit.workspace import LOCK, root
+
+
+def from_lock(
+    path: str | Path | None = None,
+    machines: team.Machines = None,
+    *,
+    cpu: bool = False,
+    require_gpu: bool = False,
+    all_gpus: bool = False,
+    hide_gpus: Iterable[int] = (),
+    strict_driver: bool = False,
+    allow_jit: bool = False,
+    matrix: Matrix | None = None,
+) -> Picked:
+    """The stack for `machines` (default: this host), or an error that says how to get one."""
+    if cpu and require_gpu:
+        raise InputError("--cpu and --require-gpu contradict each other.")
+    matrix, path = matrix or load_matrix(), Path(path or root() / LOCK)
+    lock = read_lock(path)
+    shared = team_terms(lock, cpu=cpu)
+    terms = replace(
+        shared,
+        require_gpu=require_gpu or shared.require_gpu,
+        all_gpus=all_gpus or shared.all_gpus,
+        strict_driver=strict_driver or shared.strict_driver,
+        allow_jit=allow_jit or shared.allow_jit,
+        hide_gpus=tuple(sorted(set(hide_gpus))),
+    )
+    fleet = team.fleet_of(machines, matrix)
+    picks = []
+    for machine in fleet if len(fleet) == 1 else (kind.machine for kind in collapse(fleet)):
+        found = pick(lock, machine, terms, matrix, _twins(lock.inputs, machine, matrix))
+        if found is None:
+            raise _refusal(lock, machine, terms, path.parent, matrix)
+        picks.append(found)
+    if len({(one.name, one.plan.env) for one in picks}) > 1:
+        raise InputError(
+            "These machines need different environments, and this command builds one.",
+            hint="Name one kind of machine at a time, each with its own --prefix.",
+        )
+    warnings = dict.fromkeys(warning for one in picks for warning in one.plan.warnings)
+    plan = replace(
+        picks[0].plan,
+        machines=tuple(machine.name for machine in fleet),
+        warnings=tuple(warnings),
+    )
+    return picks[0]._replace(plan=plan)
+
+
+def _twins(inputs: Inputs, machine: Machine, matrix: Matrix) -> set[str]:
+    """The listed machines that have this one's platform, driver and kinds of GPU."""
+
+    def hardware(one: Machine) -> object:
+        return one.platform, one.driver, {gpu.capabilities for gpu in one.gpus}
+
+    names: set[str] = set()
+    for member in inputs.machines:
+        # Other matrices may not know a GPU by the name that was typed.
+        with suppress(InputError):
+            if hardware(machine_of(member, matrix)) == hardware(machine):
+                names.update(member.names)
+    return names
+
+
+def _refusal(
+    lock: Lock, machine: Machine, terms: Request, folder: Path, matrix: Matrix
+) -> EnvfitError:
+    """Why no stack fits, with a command that was solved before it is printed."""
+
+    def command(*words: str) -> str:
+        return command_line(("envfit", *words, *matrix.arguments), machine.platform)
+
+    subject = "this machine" if machine.name == "host" else machine.name
+    joining, flags = machine, arguments_of(machine)
+    cpu_stack = not terms.cpu and pick(lock, machine, team_terms(lock, cpu=True), matrix)
+    unused = f"To leave the GPU unused: {command('install', '--cpu', *flags)}"
+    gpu_wanted = replace(terms, frameworks=(Wanted("", SpecifierSet()),))
+    if is_blocked(gpu_wanted, wanted_host(gpu_wanted, machine, matrix)):
+        cause, headline, reasons, _ = refusal(gpu_wanted, machine, matrix)
+        hint = unused if cpu_stack and machine.gpus else ""
+        return EnvfitError(headline, detail="\n".join(reasons), hint=hint, cause=cause)
+    # A machine with a GPU is in a CPU stack only by the team's choice.
+    with_gpu = {name for member in lock.inputs.machines if member.gpus for name in member.names}
+    in_cpu_stack = any(
+        n in with_gpu for s in lock.stacks if not s.plan.uses_gpu for n in s.plan.machines
+    )
+    if cpu_stack and (lock.inputs.cpu or in_cpu_stack):
+        message = f"{LOCK} was made for the CPU, and {subject} has an NVIDIA GPU."
+        return EnvfitError(message, hint=unused, cause="cpu-only-build")
+
+    on_cpu = terms.cpu or lacks_gpu(machine)
+    why = misfits(lock, machine, terms, matrix)
+    kind = "on the CPU" if on_cpu else "with an NVIDIA GPU"
+    details = [one.message for one in why] or [
+        f"It has none for {PLATFORM_NAMES[machine.platform]} {kind}."
+    ]
+    if lacks_gpu(machine) and not terms.cpu:
+        details.append("On a login node, name a compute node with --machine FILE.")
+    elif cpu_stack:
+        details.append(unused)
+    elif on_cpu and not lacks_gpu(machine):
+        joining = replace(machine, gpus=(), driver=None, driver_state="missing", arguments=None)
+        flags = arguments_of(joining)
+    message = f"{LOCK} has no stack that fits {subject}."
+    hint = f"Add it: {command('lock', '--add', *flags)}"
+    # A project that can no longer be read is for 'envfit lock' to report.
+    with suppress(InputError):
+        request = team.request_of(lock.inputs, folder, matrix)
+        if not solver.solve(request, [joining], matrix).fits:
+            message += " Nor does any other that the team's requirements allow."
+            hint = f"See why, and what would: {command('solve', *request.arguments(), *flags)}"
+    cause = why[0].cause if why else "not-in-lock"
+    return EnvfitError(message, detail="\n".join(details), hint=hint, cause=cause)
+
+
+def with_requirements(inputs: Inputs, project: Project | None) -> Inputs:
+    """With the project's lines as they are written: neither comments nor matrices change them."""
+    lines = [line.written for line in project.left_out if line.written] if project else []
+    lines += [line.written for line in project.index_lines if line.written] if project else []
+    for line in project.dependencies if project else ():
+        role = "constraint" if line.constraint else line.group
+        lines.append(f"{line.written} ({role})" if role else line.written)
+    imports = tuple(module for module, _ in project.imports) if project else ()
+    stored = tuple(map(_as_stored, lines))
+    indexes = project.indexes if project else ()
+    ties = tuple(f"{name} from {index.name}" for index in indexes for name in index.packages)
+    inputs = replace(inputs, requirements=stored, imports=imports, ties=ties, recorded=LATER_KINDS)
+    return inputs.canonical()
+
+
+def _as_stored(line: str) -> str:
+    return " ".join(one_line(redact(line)).split())
+
+
+def outdating(lock: Lock, inputs: Inputs, project: Project | None, matrix: Matrix) -> list[str]:
+    """The differences that make a lock stale. `inputs` come from `with_requirements`."""
+    old = lock.inputs
+    new = {*inputs.imports} - {*old.imports}
+    telling = sorted(new & _asking(lock, project, matrix)) if new and project else []
+    inputs = replace(inputs, imports=(*old.imports, *telling))
+    # A line may have been recorded with a secret that is hidden now, or also by its name alone.
+    now = {*inputs.requirements}
+    named = {package_of(line) for line in now if "@" in line} - now
+    lines = (
+        _as_stored(line) for line in old.requirements if "ties" in old.recorded or line not in named
+    )
+    old = replace(old, requirements=tuple(lines))
+    return [*inputs.as_recorded_by(old).changes_since(old), *_strangers(lock, project, matrix)]
+
+
+def _strangers(lock: Lock, project: Project | None, matrix: Matrix) -> Iterator[str]:
+    """A lock that records no ties may have PyPI's package in the place of a private one."""
+    if project is None or "ties" in lock.inputs.recorded:
+        return
+    from envfit.indexes.routes import is_pypi
+
+    public = {p.name for s in lock.stacks for p in s.resolution.pip if not (p.url or p.index)}
+    for index in project.indexes:
+        if not is_pypi(index):
+            for name in sorted(public.intersection(index.packages)):
+                if not Names(matrix).is_fitted(name):
+                    yield f"{name} is PyPI's, and the project takes it from '{index.name}'"
+
+
+def _asking(lock: Lock, project: Project, matrix: Matrix) -> set[str]:
+    """The imported modules that bring in a package or a framework which some stack lacks."""
+    demands = demands_of(Request((), project=project), matrix)
+    names = demands.names
+    packages = {
+        name for name in demands.packages if any(name not in s.versions for s in lock.stacks)
+    }
+    locked = {family(build.framework, matrix) for s in lock.stacks for build in s.plan.builds}
+    frameworks = {*imported_frameworks(project, names)[:1]} - locked
+    return {
+        module
+        for module, _ in project.imports
+        if names.from_module(module) in packages or names.frameworks.get(module) in frameworks
+    }
+
+
+def stale_changes(lock: Lock, folder: Path, matrix: Matrix) -> list[str]:
+    """How the team's files have moved on, a line each. Files that cannot be read are a change."""
+    try:
+        found = find_config(folder)
+        inputs = found.inputs if found else lock.inputs
+        if not inputs.frameworks and inputs.project is None:
+            inputs = replace(inputs, project=lock.inputs.project)
+        inputs = replace(inputs, machines=inputs.machines or lock.inputs.machines)
+        project = read_project(folder / inputs.project, matrix) if inputs.project else None
+    except InputError as error:
+        return [f"its inputs cannot be read: {error.message.removesuffix('.')}"]
+    return outdating(lock, with_requirements(inputs, project), project, matrix)
+
+
+def staleness(lock: Lock, folder: Path, matrix: Matrix) -> Iterator[str]:
+    """A warning, for a command that follows a stale lock all the same."""
+    for change in stale_changes(lock, folder, matrix)[:1]:
+        yield f"{LOCK} is out of date ({change}), and is followed as it is. Run 'envfit lock'."

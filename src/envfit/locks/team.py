@@ -1,0 +1,211 @@
+"""`init` and `machines`: what a team needs, and on which machines."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from envfit import solver
+from envfit.credentials import redact
+from envfit.errors import InputError
+from envfit.files import exclusive, write_text
+from envfit.hardware.describe import machines as find_machines
+from envfit.indexes.records import portable
+from envfit.locks import config, members
+from envfit.locks.inputs import SWITCHES, Inputs, without
+from envfit.matrices import Matrix, load_matrix
+from envfit.model.machine import Json, Machine
+from envfit.model.request import Request
+from envfit.model.versions import package_of
+from envfit.projects.find import has_project
+from envfit.projects.request import read_indexes, request
+from envfit.projects.specs import read_day
+from envfit.solver.projects.demands import family
+from envfit.workspace import CONFIG, LOCK, root
+
+Machines = Machine | Sequence[Machine] | None
+
+
+@dataclass(frozen=True)
+class Team:
+    """The file that lists a team's machines, after a command."""
+
+    path: Path
+    inputs: Inputs
+    # What the command did to it, a line each.
+    changes: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        machines = [
+            {**member._asdict(), "names": list(member.names), "gpus": list(member.gpus)}
+            for member in self.inputs.machines
+        ]
+        return {
+            "schema": 1,
+            "path": str(self.path),
+            "frameworks": list(self.inputs.frameworks),
+            "dependencies": list(self.inputs.dependencies),
+            "python": self.inputs.python,
+            "project": self.inputs.project,
+            "machines": [{k: None if v == "" else v for k, v in m.items()} for m in machines],
+            "changes": list(self.changes),
+        }
+
+
+def init(
+    frameworks: str | Iterable[str] = (),
+    machines: Machines = None,
+    *,
+    name: str | None = None,
+    force: bool = False,
+    folder: str | Path | None = None,
+    matrix: Matrix | None = None,
+    **wanted: Any,
+) -> Team:
+    """Write `envfit.toml` for `machines` (default: this host). `wanted` is as for `solve`.
+
+    The folder's own dependency files, if it has any, are the project. A lock that has no
+    config is the starting point, unless `force`.
+    """
+    matrix, folder = matrix or load_matrix(), Path(folder or root())
+    flags, given = with_flags(Inputs(), folder, frameworks, **wanted), fleet_of(machines, matrix)
+    with exclusive(folder / CONFIG):
+        found = None if force else members.team_inputs(folder)
+        if found and found.path.name != LOCK:
+            hint = "Edit it, use 'envfit machines add', or start again with --force."
+            raise InputError(f"{found.path} describes this team already.", hint=hint)
+        inputs = joined(found.inputs if found else Inputs(), flags, matrix)
+        if inputs.project is None and not found and has_project(folder):
+            inputs = replace(inputs, project=".")
+        fleet, added = members.joining(given, name, inputs.machines, folder, matrix)
+        # What is wrong with the request is told now, and not by the first 'envfit lock'.
+        solver.solve(request_of(inputs, folder, matrix), fleet[:1], matrix)
+        if machines or not found:
+            members.require_known(fleet)
+            inputs = inputs.with_machines(added)
+        write_text(folder / CONFIG, config.created(inputs))
+    return Team(folder / CONFIG, inputs)
+
+
+def list_machines(folder: str | Path | None = None) -> Team:
+    """Those of `envfit.toml`, or else those that `envfit.lock` was made for."""
+    folder = Path(folder or root())
+    if found := members.team_inputs(folder):
+        return Team(*found)
+    raise InputError(f"There is no {folder / CONFIG}.", hint="Write it with: envfit init")
+
+
+def add_machines(
+    machines: Machines = None,
+    *,
+    name: str | None = None,
+    folder: str | Path | None = None,
+    matrix: Matrix | None = None,
+) -> Team:
+    """Add `machines` (default: this host) to the list. One that is on it already is updated."""
+    matrix, folder = matrix or load_matrix(), Path(folder or root())
+    given = fleet_of(machines, matrix)
+    with exclusive(folder / CONFIG):
+        team = Team(*members.team_inputs(folder) or (folder / CONFIG, Inputs()))
+        fleet, added = members.joining(given, name, team.inputs.machines, folder, matrix)
+        members.require_known(fleet)
+        return _changed(team, team.inputs.with_machines(added))
+
+
+def remove_machines(names: str | Iterable[str], folder: str | Path | None = None) -> Team:
+    names, folder = [names] if isinstance(names, str) else list(names), Path(folder or root())
+    with exclusive(folder / CONFIG):
+        team = list_machines(folder)
+        known = set(team.inputs.names)
+        if unknown := [name for name in names if name not in known]:
+            hint = members.suggestion(unknown[0], team.inputs)
+            raise InputError(f"{team.path} lists no machine named {unknown[0]!r}.", hint=hint)
+        return _changed(team, replace(team.inputs, machines=without(team.inputs.machines, names)))
+
+
+def _changed(team: Team, inputs: Inputs) -> Team:
+    path, changes = team.path, tuple(inputs.changes_since(team.inputs))
+    if path.name == LOCK or not path.exists():
+        path = path.with_name(CONFIG)
+        write_text(path, config.created(inputs))
+    elif inputs.canonical() != team.inputs.canonical():
+        write_text(path, config.edited(config.Config(path, team.inputs), inputs))
+    return Team(path, inputs, changes)
+
+
+def with_flags(
+    inputs: Inputs,
+    folder: Path,
+    frameworks: str | Iterable[str] = (),
+    *,
+    python: str | None = None,
+    packages: Iterable[str] = (),
+    project: str | Path | None = None,
+    indexes: Iterable[str] = (),
+    as_of: str | date | None = None,
+    **switches: bool,
+) -> Inputs:
+    """`inputs`, with each key replaced for which an argument of `solve` is given."""
+    if unknown := switches.keys() - set(SWITCHES):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if project is not None:
+        project = Path(os.path.relpath(Path(project).expanduser(), folder)).as_posix()
+    names = [frameworks] if isinstance(frameworks, str) else frameworks
+    given: Json = {
+        "frameworks": tuple(" ".join(text.split()) for text in names),
+        "dependencies": tuple(" ".join(text.split()) for text in packages),
+        "python": python and python.strip(),
+        "project": project,
+        "indexes": tuple(f"{i.name}={portable(i.url, folder)}" for i in read_indexes(indexes)),
+        "as_of": None if as_of is None else read_day(str(as_of)),
+        **switches,
+    }
+    if any(redact(text) != text for text in (*given["frameworks"], *given["dependencies"])):
+        raise InputError(
+            "A package's address holds credentials, which envfit never stores.",
+            hint="Keep them in ~/.netrc, and give the address without them.",
+        )
+    return replace(inputs, **{key: value for key, value in given.items() if value})
+
+
+def request_of(inputs: Inputs, folder: Path, matrix: Matrix) -> Request:
+    wanted = request(
+        inputs.frameworks,
+        python=inputs.python,
+        packages=inputs.dependencies,
+        project=None if inputs.project is None else folder / inputs.project,
+        as_of=inputs.as_of,
+        **{name: getattr(inputs, name) for name in SWITCHES},
+        matrix=matrix,
+    )
+    indexes = (replace(index, origin=CONFIG) for index in read_indexes(inputs.indexes, folder))
+    return replace(wanted, indexes=tuple(indexes))
+
+
+def fleet_of(machines: Machines, matrix: Matrix) -> Sequence[Machine]:
+    """By default, this host."""
+    return [machines] if isinstance(machines, Machine) else machines or find_machines(matrix=matrix)
+
+
+def joined(inputs: Inputs, flags: Inputs, matrix: Matrix) -> Inputs:
+    """`inputs` with what `flags` set. A list grows; only a line on the same subject gives way."""
+
+    def subject(line: str) -> tuple[str, str]:
+        # A bare address or a path names no package.
+        name = line if re.match(r"[\w+.-]*:?[/\\]", line) else package_of(line)
+        about = matrix.find_framework(name)
+        marker = re.sub(r"[\s'\"]", "", line.partition(";")[2])
+        return family(about.framework, matrix) if about else name, marker
+
+    values = {key: value for key, value in vars(flags).items() if value and key != "machines"}
+    for key in (key for key, value in values.items() if isinstance(value, tuple)):
+        restated = set(map(subject, values[key]))
+        kept = (x for x in getattr(inputs, key) if x in values[key] or subject(x) not in restated)
+        values[key] = tuple(dict.fromkeys([*kept, *values[key]]))
+    # These two contradict each other, so the flag wins.
+    rivals = {"cpu": "require_gpu", "require_gpu": "cpu"}
+    unset: Json = {rivals[key]: False for key in rivals if key in values}
+    return replace(inputs, **unset | values)

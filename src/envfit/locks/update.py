@@ -1,0 +1,275 @@
+"""`lock`: one file with a stack for each of a team's machines."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from envfit import solver
+from envfit.errors import EnvfitError, InputError, did_you_mean
+from envfit.files import exclusive, write_all
+from envfit.indexes.backend import Progress, silent
+from envfit.indexes.settings import Settings
+from envfit.installer.install import load_settings
+from envfit.locks import config, members, team
+from envfit.locks.follow import outdating, with_requirements
+from envfit.locks.inputs import Inputs, without
+from envfit.locks.lock import Lock, Stack
+from envfit.locks.pick import misfits, pick, team_terms
+from envfit.locks.text import dumps, read_lock
+from envfit.matrices import Matrix, load_matrix
+from envfit.model.machine import Json, Machine
+from envfit.model.plan import Solution
+from envfit.model.request import Request
+from envfit.model.versions import canonical_name
+from envfit.projects.find import has_project
+from envfit.projects.request import read_indexes
+from envfit.solver.groups import Earlier
+from envfit.solver.kinds import collapse
+from envfit.solver.modest import modestly
+from envfit.workspace import CONFIG, LOCK, root
+
+
+@dataclass(frozen=True)
+class Locking:
+    path: Path
+    # "stale" only from a check; "refused" when nothing fits some machine, and nothing is written.
+    status: Literal["written", "unchanged", "stale", "refused"]
+    lock: Lock | None = None
+    # Empty where there was no need to solve.
+    solution: Solution = Solution()  # noqa: RUF009 - it is frozen
+    # How the inputs, and then the pins, differ from those of the earlier lock.
+    changes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    # The config, if the arguments were added to it.
+    config: Path | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return self.solution.exit_code if self.status == "refused" else int(self.status == "stale")
+
+    def to_json(self) -> Json:
+        return self.solution.to_json() | {
+            "path": str(self.path),
+            "status": self.status,
+            "stacks": [stack.to_json() for stack in self.lock.stacks] if self.lock else [],
+            "changes": list(self.changes),
+            "warnings": list(self.warnings),
+            "config": self.config and str(self.config),
+        }
+
+
+def lock(
+    frameworks: str | Iterable[str] = (),
+    machines: team.Machines = None,
+    *,
+    add: bool = False,
+    name: str | None = None,
+    upgrade: bool | str | Iterable[str] = False,
+    check: bool = False,
+    folder: str | Path | None = None,
+    mirrors: Iterable[str] = (),
+    without_indexes: Iterable[str] = (),
+    offline: bool = False,
+    cache_dir: str | Path | None = None,
+    progress: Progress = silent,
+    matrix: Matrix | None = None,
+    **wanted: Any,
+) -> Locking:
+    """Write `envfit.lock` for `envfit.toml`, to which `machines` and the arguments of `solve` add.
+
+    With no such file, the earlier lock's inputs stand in for it. `add` adds this host, if no
+    `machines` are given. `upgrade` moves every pin, or those that it names. `check` only compares
+    the inputs with the lock's.
+    """
+    matrix, folder = matrix or load_matrix(), Path(folder or root())
+    path = folder / LOCK
+    if check and (add or upgrade):
+        raise InputError("--check changes nothing, so it goes with neither --add nor --upgrade.")
+    if check and not path.exists():
+        return Locking(path, "stale", changes=(f"{path} does not exist",))
+
+    def settings() -> Settings:
+        """An address that is given here may hold a secret, which the inputs leave out."""
+        found = load_settings(mirrors, offline, cache_dir, matrix, without_indexes)
+        return replace(found, further=(*read_indexes(wanted.get("indexes", ())), *found.further))
+
+    mirrors, without_indexes = tuple(mirrors), tuple(without_indexes)
+    job = _Job(
+        folder,
+        team.with_flags(Inputs(), folder, frameworks, **wanted),
+        team.fleet_of(machines, matrix) if machines or add else (),
+        name,
+        upgrade if isinstance(upgrade, bool | str) else tuple(upgrade),
+        check,
+        settings,
+        progress,
+        matrix,
+    )
+    # Resolving takes too long to keep others waiting, so it is done again if one came between.
+    while True:
+        before = _state(folder)
+        result, texts = _attempt(job)
+        if not texts:
+            return result
+        with exclusive(folder / CONFIG):
+            if _state(folder) == before:
+                write_all(texts)
+                return result
+
+
+class _Job(NamedTuple):
+    folder: Path
+    flags: Inputs
+    machines: Sequence[Machine]
+    name: str | None
+    upgrade: bool | str | tuple[str, ...]
+    check: bool
+    settings: Callable[[], Settings]
+    progress: Progress
+    matrix: Matrix
+
+
+def _state(folder: Path) -> list[tuple[int, int, int]]:
+    paths = (folder / name for name in (CONFIG, config.PYPROJECT, LOCK))
+    found = (path.stat() for path in paths if path.exists())
+    return [(one.st_ino, one.st_mtime_ns, one.st_size) for one in found]
+
+
+def _attempt(job: _Job) -> tuple[Locking, dict[Path, str]]:
+    """The result, and the files to write for it."""
+    folder, matrix, path = job.folder, job.matrix, job.folder / LOCK
+    found = config.find_config(folder)
+    # With no config, a damaged lock is all that there is of the team's list.
+    restated = bool(found or job.machines)
+    earlier = _earlier(path, job.upgrade is True and restated)
+    stated = found.inputs if found else earlier.inputs.as_config() if earlier else Inputs()
+    asked = _what(stated, earlier, job)
+    if job.name is not None and asked.machines and not job.machines:
+        raise InputError("--name names a machine that is being added.", hint="Add --add.")
+    newcomers = job.machines or ([] if asked.machines else team.fleet_of(None, matrix))
+    given, added = members.joining(newcomers, job.name, asked.machines, folder, matrix)
+    staying = without(asked.machines, (machine.name for machine in given))
+    asked = asked.with_machines(added)
+
+    request = team.request_of(asked.canonical(), folder, matrix)
+    inputs = with_requirements(asked, request.project)
+    if job.check and earlier:
+        changes = tuple(outdating(earlier, inputs, request.project, matrix))
+        return _told(
+            Locking(path, "stale" if changes else "unchanged", earlier, changes=changes), matrix
+        ), {}
+
+    texts = {}
+    if found and (job.flags != Inputs() or given) and asked.canonical() != stated.canonical():
+        texts[found.path] = config.edited(found, asked)
+    changes = tuple(inputs.changes_since(earlier.inputs)) if earlier else ()
+    # One whose GPU is unknown cannot be listed, and is left for the solver to refuse.
+    known = all(gpu.capabilities for machine in given for gpu in machine.gpus)
+    if earlier and known and not changes and not job.upgrade:
+        return _told(
+            Locking(path, "unchanged", earlier, config=next(iter(texts), None)), matrix
+        ), texts
+
+    fleet = sorted([*members.machines_of(staying, matrix), *given], key=lambda m: m.name)
+    solution, stacks = _stacks(job, request, fleet, earlier)
+    if not solution.fits:
+        return Locking(path, "refused", solution=solution), {}
+    members.require_known(given)
+    new = Lock(inputs, stacks)
+    _check_fit(new, fleet, matrix)
+    result = Locking(path, "unchanged", new, solution, changes, config=next(iter(texts), None))
+    if not earlier or dumps(earlier) != dumps(new):
+        texts[path] = dumps(new)
+        moves = tuple(new.changes_since(earlier)) if earlier else ()
+        result = replace(result, status="written", changes=changes + moves)
+    return _told(result, matrix), texts
+
+
+def _told(result: Locking, matrix: Matrix) -> Locking:
+    assert result.lock
+    warnings = [*assumed_drivers(result.lock)]
+    warnings += differences(result.lock, matrix) if result.status == "written" else ()
+    return replace(result, warnings=tuple(warnings))
+
+
+def _stacks(
+    job: _Job, request: Request, fleet: Sequence[Machine], earlier: Lock | None
+) -> tuple[Solution, tuple[Stack, ...]]:
+    matrix, moved = job.matrix, _upgraded(job.upgrade, earlier, job.matrix)
+    kept = None if job.upgrade is True else earlier
+    plans = tuple(stack.plan for stack in kept.stacks) if kept else ()
+    solve = partial(
+        solver.solve, request, matrix=matrix, earlier=Earlier(plans, moved) if kept else None
+    )
+    solution = modestly(solve, fleet, plans, matrix)
+    if not solution.fits:
+        return solution, ()
+
+    from envfit.indexes.packages import open_packages
+    from envfit.locks.make import Maker
+
+    with open_packages(job.settings(), job.progress) as tools:
+        # A framework or Python that moves alone brings the dependencies that it was run with.
+        packages = (n for n in moved if n != "python" and not matrix.find_framework(n))
+        newest = job.upgrade is True or any(packages)
+        maker = Maker(tools, kept, moved, job.progress, matrix, newest=newest)
+        return solution, maker.stacks(solution.plans, fleet)
+
+
+def _earlier(path: Path, replaceable: bool) -> Lock | None:
+    """A lock that is damaged may be replaced outright; one from a newer envfit, never."""
+    try:
+        return read_lock(path) if path.exists() else None
+    except InputError as error:
+        if not replaceable or error.cause == "newer-format":
+            raise
+        return None
+
+
+def _what(stated: Inputs, earlier: Lock | None, job: _Job) -> Inputs:
+    """What a config leaves open stays as it was locked; then the flags are added."""
+    if earlier and not stated.frameworks and stated.project is None:
+        stated = replace(stated, project=earlier.inputs.project)
+    if earlier and not stated.machines and not job.machines:
+        stated = replace(stated, machines=earlier.inputs.machines)
+    inputs = team.joined(stated, job.flags, job.matrix)
+    if not inputs.frameworks and inputs.project is None and has_project(job.folder):
+        inputs = replace(inputs, project=".")
+    return inputs
+
+
+def _upgraded(
+    upgrade: bool | str | Iterable[str], earlier: Lock | None, matrix: Matrix
+) -> frozenset[str]:
+    """The names of the packages that may move, and of the frameworks that they stand for."""
+    if isinstance(upgrade, bool) or earlier is None:
+        return frozenset()
+    locked = {name for stack in earlier.stacks for name in stack.versions}
+    locked |= {build.framework for stack in earlier.stacks for build in stack.plan.builds}
+    moved = set()
+    for name in [upgrade] if isinstance(upgrade, str) else upgrade:
+        about = matrix.find_framework(name)
+        meant = {name.lower(), canonical_name(name), about.framework if about else ""} & locked
+        if not meant:
+            hint = did_you_mean(name, locked)
+            raise InputError(f"{LOCK} has no package named {name!r}.", hint=hint)
+        moved |= meant
+    return frozenset(moved)
+
+
+def _check_fit(new: Lock, fleet: Sequence[Machine], matrix: Matrix) -> None:
+    """What was resolved may not be what was planned, as when a user's pin moves cuDNN."""
+    stacks = {name: stack for stack in new.stacks for name in stack.plan.machines}
+    for machine, _ in collapse(fleet):
+        own = replace(new, stacks=(stacks[machine.name],))
+        terms = team_terms(new, cpu=not own.stacks[0].plan.uses_gpu)
+        if not pick(own, machine, terms, matrix):
+            why = misfits(own, machine, terms, matrix)[0]
+            raise EnvfitError(
+                f"The packages that were resolved for {machine.name} do not fit it.",
+                detail=why.message,
+                hint="Loosen the requirement that holds that package there.",
+                cause=why.cause,
+            )

@@ -1,5 +1,0 @@
-"""The facts in `matrices/`, and a user's overlay, as validated values."""
-
-from envfit.matrix.store import Matrix, load_matrix
-
-__all__ = ["Matrix", "load_matrix"]

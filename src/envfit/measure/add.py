@@ -1,0 +1,165 @@
+"""Add one release to the user's overlay, measured from its wheels."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from envfit import resources
+from envfit.binaries.source import Progress
+from envfit.credentials import redact
+from envfit.errors import InputError
+from envfit.indexes.settings import Settings
+from envfit.matrices import Matrix, load_matrix
+from envfit.matrices.tables.frameworks import BUILD
+from envfit.matrices.tables.wheels import Series
+from envfit.measure import builds
+from envfit.measure.builds import Candidate
+from envfit.measure.downloads import Downloads
+from envfit.measure.recording import record
+from envfit.model.build import Build
+from envfit.model.machine import Json, Platform, wheel_platform
+from envfit.projects.specs import read_framework
+
+_LISTED = 6
+
+
+@dataclass(frozen=True)
+class AddedBuild:
+    build: Build
+    # False if its row already said all that its wheel can.
+    written: bool
+    # Where the wheel contradicts the row that it had.
+    differences: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        build = self.build
+        return {
+            "variant": build.variant,
+            "platform": build.platform,
+            "cuda": build.cuda and str(build.cuda),
+            "targets": [str(target) for target in build.targets],
+            "evidence": build.evidence,
+            "unverified": list(build.unverified),
+            "written": self.written,
+            "differences": list(self.differences),
+        }
+
+
+@dataclass(frozen=True)
+class Addition:
+    framework: str
+    version: Version
+    builds: tuple[AddedBuild, ...]
+    # None if there was nothing to write.
+    file: Path | None
+    # The command that solves for this release.
+    command: str
+    notes: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        return {
+            "schema": 1,
+            "framework": self.framework,
+            "version": str(self.version),
+            "builds": [added.to_json() for added in self.builds],
+            "file": self.file and str(self.file),
+            "command": self.command,
+            "notes": list(self.notes),
+        }
+
+
+def add_release(
+    release: str,
+    platforms: Sequence[Platform] = (),
+    *,
+    overlay: str | Path | None = None,
+    mirrors: Iterable[str] = (),
+    progress: Progress | None = None,
+) -> Addition:
+    """Measure the builds of `release` for `platforms`, by default this host's, into `overlay`.
+
+    `release` is `NAME==VERSION`, with `+cu126` for a build on the framework's own index. A range,
+    or a bare name, stands for the newest such release that has a GPU build.
+    """
+    folder = resources.default_overlay() if overlay is None else Path(overlay)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"The overlay {folder} is not a folder.")
+    matrix = load_matrix(folder) if folder.exists() else Matrix()
+    spec, _, label = release.lower().partition("+")
+    wanted = read_framework(spec, matrix)
+    if not platforms:
+        from envfit.hardware.describe import machines
+
+        platforms = [machine.platform for machine in machines(matrix=matrix)]
+    everywhere = _series(wanted.name, platforms, matrix)
+    variant = label.strip() or wanted.variant
+    elsewhere = [series for series in everywhere if series.index]
+    searched = elsewhere if label and elsewhere else [s for s in everywhere if not s.index]
+
+    downloads = Downloads(matrix, Settings.load(mirrors, indexes=matrix.index_urls), progress)
+    offered = [
+        candidate
+        for series in searched
+        for candidate in builds.candidates(series, matrix, downloads)
+        if variant is None or candidate.may_be(variant)
+    ]
+    allowed = [candidate for candidate in offered if candidate.version in wanted.versions]
+    if not allowed:
+        raise _not_offered(release, platforms, offered)
+    # A release's CPU wheels may be out days before its GPU wheels.
+    version = max(allowed, key=lambda candidate: (candidate.uses_gpu, candidate.version)).version
+
+    path = folder / f"{wanted.name}-measured.toml"
+    added = []
+    for candidate in (c for c in offered if c.version == version):
+        if candidate.known and not candidate.measurable:
+            added.append(AddedBuild(candidate.known, written=False))
+            continue
+        row, differences = builds.measure(candidate, matrix, downloads)
+        record(path, BUILD, row, wanted.name)
+        matrix = load_matrix(folder)
+        keyed = {(b.version, b.variant, b.platform): b for b in matrix.builds(wanted.name)}
+        build = keyed[version, row["variant"], row["platform"]]
+        added.append(AddedBuild(build, written=True, differences=tuple(differences)))
+
+    flags = [] if overlay is None else ["--overlay", str(overlay)]
+    command = shlex.join(["envfit", "solve", "--framework", f"{wanted.name}=={version}", *flags])
+    notes = () if label else _other_index(elsewhere, version, matrix)
+    file = path if any(item.written for item in added) else None
+    return Addition(wanted.name, version, tuple(added), file, command, notes)
+
+
+def _series(framework: str, platforms: Sequence[Platform], matrix: Matrix) -> list[Series]:
+    known = builds.all_series(framework, matrix)
+    if not known:
+        raise InputError(
+            f"envfit does not know where to find new releases of {framework}.",
+            hint="Give your overlay a [[series]] row for it, or write its [[build]] row.",
+        )
+    asked = {*platforms, *map(wheel_platform, platforms)}
+    return [series for series in known if series.platform in asked]
+
+
+def _not_offered(release: str, platforms: Sequence[str], offered: list[Candidate]) -> InputError:
+    newest = sorted({candidate.version for candidate in offered})[-_LISTED:]
+    return InputError(
+        f"Found no build of {redact(release.strip())} to add for {', '.join(platforms)}.",
+        detail=f"The newest on the index: {', '.join(map(str, newest))}." if newest else "",
+        hint="Name another version or --platform. 'envfit matrix' lists what is already known.",
+    )
+
+
+def _other_index(elsewhere: list[Series], version: Version, matrix: Matrix) -> tuple[str, ...]:
+    """Says that there are more builds than PyPI has, which on Windows are all the GPU builds."""
+    for series in elsewhere:
+        there = [b for b in matrix.builds(series.framework) if b.index == series.index and b.cuda]
+        if series.index and there:
+            example = max(there, key=lambda build: (min(build.version, version), build.variant))
+            return (
+                f"Other builds are on {matrix.index(series.index).title}. To add one, name it: "
+                f"envfit matrix add {series.package}=={version}+{example.variant}",
+            )
+    return ()

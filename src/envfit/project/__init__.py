@@ -1,1 +1,0 @@
-"""Reads a project from disk: its dependency files and its code. Runs and changes none of it."""

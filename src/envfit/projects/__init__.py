@@ -1,0 +1,1 @@
+"""From a repository and from flags to a request. None of its code runs."""

@@ -1,0 +1,85 @@
+"""From the flags that say what is wanted to one `Request`, for every command that solves."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from envfit import workspace
+from envfit.errors import InputError
+from envfit.matrices import Matrix
+from envfit.model.indexes import FurtherIndex
+from envfit.model.project import Project
+from envfit.model.request import Request
+from envfit.projects.specs import read_day, read_frameworks, read_index, read_packages, read_python
+
+
+def request(
+    frameworks: str | Iterable[str] = (),
+    *,
+    python: str | None = None,
+    packages: Iterable[str] = (),
+    project: str | Path | None = None,
+    indexes: Iterable[str] = (),
+    relax: bool = False,
+    as_of: str | date | None = None,
+    cpu: bool = False,
+    require_gpu: bool = False,
+    all_gpus: bool = False,
+    hide_gpus: Iterable[int] = (),
+    strict_driver: bool = False,
+    allow_jit: bool = False,
+    matrix: Matrix,
+) -> Request:
+    """With no framework and no `project`, the workspace is the project, if it is one."""
+    if cpu and require_gpu:
+        raise InputError("--cpu and --require-gpu contradict each other.")
+    named, others = read_packages(packages, matrix)
+    names = [frameworks] if isinstance(frameworks, str) else list(frameworks)
+    found = None if names and project is None else _project(project, matrix)
+    if not (names or named or others or found):
+        raise InputError(
+            "Name a framework with --framework, or a project with --project.",
+            hint=f"Choose from: {', '.join(matrix.frameworks)}.",
+        )
+    if relax and not found:
+        raise InputError(
+            "--relax moves a project's pins, and there is none.", hint="Add --project."
+        )
+    return Request(
+        read_frameworks([*names, *named], matrix),
+        python=None if python is None else read_python(python),
+        packages=others,
+        project=found,
+        indexes=read_indexes(indexes),
+        relax=relax,
+        as_of=None if as_of is None else read_day(str(as_of)),
+        cpu=cpu,
+        require_gpu=require_gpu,
+        all_gpus=all_gpus,
+        hide_gpus=tuple(sorted(set(hide_gpus))),
+        strict_driver=strict_driver,
+        allow_jit=allow_jit,
+    )
+
+
+def read_indexes(texts: Iterable[str], beside: Path = Path()) -> tuple[FurtherIndex, ...]:
+    """The values of `--index`. A folder is taken from `beside`."""
+    found = map(read_index, [texts] if isinstance(texts, str) else texts)
+    return tuple(
+        index if "://" in index.address else replace(index, address=_uri(index.address, beside))
+        for index in found
+    )
+
+
+def _uri(path: str, beside: Path) -> str:
+    return (beside / Path(path).expanduser()).resolve().as_uri()
+
+
+def _project(path: str | Path | None, matrix: Matrix) -> Project | None:
+    from envfit.projects.find import has_project
+    from envfit.projects.read import read_project
+
+    if path is None and not has_project(workspace.root()):
+        return None
+    return read_project(workspace.root() if path is None else path, matrix)

@@ -1,1 +1,0 @@
-"""Text to facts. Nothing here opens a file or runs a process."""

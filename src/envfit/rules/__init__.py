@@ -1,7 +1,0 @@
-"""The rules of fit. Each is a small function that gives its reason as data; `judge` joins them."""
-
-from envfit.rules.host import Card, Host, host_of
-from envfit.rules.reason import Reason
-from envfit.rules.verdict import Terms, Verdict, judge
-
-__all__ = ["Card", "Host", "Reason", "Terms", "Verdict", "host_of", "judge"]

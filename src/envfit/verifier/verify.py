@@ -1,0 +1,94 @@
+"""Proving an environment on this host's GPUs."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from envfit.environments.find import find_environment
+from envfit.environments.receipt import Receipt
+from envfit.errors import EnvfitError, InputError, did_you_mean
+from envfit.matrices import Matrix, load_matrix
+from envfit.verifier.activation import Activation, activate
+from envfit.verifier.result import Verification
+from envfit.verifier.runner import probed_modules
+from envfit.verifier.trial import Progress, Trial
+
+TIMEOUT = 300.0
+_LONGEST = 86_400
+
+
+def verify(
+    prefix: str | Path | None = None,
+    *,
+    frameworks: Iterable[str] = (),
+    cpu: bool = False,
+    timeout: float = TIMEOUT,
+    progress: Progress | None = None,
+    matrix: Matrix | None = None,
+) -> Verification:
+    """Check the frameworks in `prefix`, or in the active environment, on each GPU.
+
+    `frameworks` are names. They default to those that envfit installed there, else to all that
+    are found. `cpu` runs the same checks on the CPU, as happens anyway for envfit's CPU plans.
+    `timeout` is in seconds, for each stage. `progress` is given lines to show.
+    """
+    matrix, progress = matrix or load_matrix(), progress or (lambda line: None)
+    how: dict[str, Any] = {"frameworks": frameworks, "cpu": cpu, "timeout": timeout}
+    return diagnosed(check(prefix, progress=progress, matrix=matrix, **how), progress, matrix)
+
+
+def check(
+    prefix: str | Path | None,
+    *,
+    frameworks: Iterable[str] = (),
+    cpu: bool = False,
+    timeout: float = TIMEOUT,
+    progress: Progress,
+    matrix: Matrix,
+) -> Verification:
+    """`verify`, with no search for a failure's cause."""
+    if not 0 < timeout <= _LONGEST:
+        raise InputError(f"The timeout must be above 0 and at most {_LONGEST} seconds.")
+    environment = find_environment(prefix)
+    if receipt := Receipt.read(environment.prefix):
+        frameworks, cpu = list(frameworks) or receipt.frameworks, cpu or not receipt.uses_gpu
+    named = [matrix.framework(name) for name in frameworks]
+    probed = [about for about in matrix.frameworks.values() if about.module in probed_modules()]
+    if unknown := next((about for about in named if about not in probed), None):
+        hint = did_you_mean(unknown.framework, (about.framework for about in probed))
+        raise InputError(f"envfit has no checks for {unknown.title}.", hint=hint)
+    # Forks share a module with the original, which stands for them unless they are named.
+    candidates = list(dict.fromkeys(named)) or [a for a in probed if a.framework == a.module]
+    # What envfit built must work with no activation.
+    activation = Activation(dict(os.environ)) if receipt else activate(environment)
+    promised = _promised(receipt, matrix) if receipt and not cpu else None
+    trial = Trial(environment, activation, cpu, timeout, progress, matrix, promised)
+    return trial.run(candidates, named=bool(named))
+
+
+def _promised(receipt: Receipt, matrix: Matrix) -> int | None:
+    """How many GPUs the plan serves, if this is its machine and nothing else chooses among them."""
+    if not receipt.gpus or "CUDA_VISIBLE_DEVICES" in os.environ:
+        return None
+    from envfit.hardware.describe import detect
+
+    gpus = [gpu for gpu in detect(matrix).gpus if gpu.uuid]
+    same = {gpu.uuid for gpu in gpus} == set(receipt.gpus)
+    # How many MIG instances CUDA shows one process depends on the driver.
+    return sum(receipt.gpus.values()) if same and not any(g.mig_uuids for g in gpus) else None
+
+
+def diagnosed(result: Verification, progress: Progress, matrix: Matrix) -> Verification:
+    if result.status != "failed":
+        return result
+    from envfit.doctor.diagnose import diagnose
+
+    progress("Looking for the cause...")
+    details = [check.detail for check in result.checks if check.status == "failed"]
+    try:
+        found = diagnose("\n".join([result.log, *details]), prefix=result.prefix, matrix=matrix)
+    except EnvfitError as error:
+        return replace(result, notes=(*result.notes, f"No cause was sought. {error.message}"))
+    return replace(result, diagnosis=found)
