@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from envfit.binaries.kernels import Binary, Group, Package
 from envfit.binaries.summary import summarise
-from envfit.binaries.support import fit
+from envfit.binaries.support import support_of
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability, Target
 
@@ -58,4 +58,6 @@ def package(case, matrix):
 
 def verdicts(case, package, matrix):
     gpus = tuple(Gpu(name, (Capability.parse(name),)) for name in case["support"])
-    return {found.gpu.name: found.support for found in fit(package, Machine(gpus=gpus), matrix)}
+    return {
+        found.gpu.name: found.support for found in support_of(package, Machine(gpus=gpus), matrix)
+    }

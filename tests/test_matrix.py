@@ -2,7 +2,7 @@ import pytest
 
 from envfit.errors import MatrixError
 from envfit.matrices import load_matrix
-from envfit.matrices.audit import all_tables
+from envfit.matrices.load import all_tables
 
 ROW = """framework = "torch"
 source = "our own wheel"

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from envfit.api.solve import solve
 from envfit.matrices import Matrix
-from envfit.model.build import Build
-from envfit.model.machine import Gpu, Machine, wheel_platform
+from envfit.model.machine import Gpu, Machine
 from envfit.model.plan import Plan
+from envfit.model.platforms import wheel_platform
+from envfit.model.stack import Artifact
 from envfit.model.versions import Capability, Driver
 from envfit.projects.specs import read_framework
 
@@ -18,16 +19,14 @@ DRIVERS = ("570.86.10", "595.71.05")
 
 
 class Case(NamedTuple):
-    build: Build
+    build: Artifact
     python: str | None = None
 
     @property
     def spec(self) -> str:
         """What `--framework` takes for this very build."""
         version = self.build.version
-        return f"{self.build.framework}=={version}" + (
-            "" if version.local else f"+{self.build.variant}"
-        )
+        return f"{self.build.name}=={version}" + ("" if version.local else f"+{self.build.variant}")
 
     @property
     def name(self) -> str:
@@ -43,7 +42,7 @@ class Case(NamedTuple):
         return None
 
 
-def releases(matrix: Matrix, specs: list[str]) -> Iterator[list[Build]]:
+def releases(matrix: Matrix, specs: list[str]) -> Iterator[list[Artifact]]:
     """The last patch of each minor release that `specs` allow, as its builds for Linux x86_64.
 
     They are GPU builds, unless a spec names `+cpu`: PyPI's first, and then the newest CUDA.

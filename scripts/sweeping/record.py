@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from envfit import files
 from envfit.matrices import Matrix
-from envfit.matrices.names import Names
+from envfit.matrices.names import known_names
 from envfit.model.machine import Json
 from envfit.model.versions import package_of
 from envfit.solver.proven import current
@@ -54,7 +54,7 @@ def _row(result: Json, matrix: Matrix) -> Json:
 
 def _proven(result: Json, matrix: Matrix) -> Json:
     """The packages that it ran with, but for its own and those that it pins exactly."""
-    framework, names = result["framework"], Names(matrix)
+    framework, names = result["framework"], known_names(matrix)
     builds = matrix.builds(framework)
     build = next(b for b in builds if (str(b.version), b.variant, b.platform) == _key(result))
     settled = {pin.name for pin in build.requires if re.fullmatch(r"==[^*]+", pin.versions)}

@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from envfit.errors import EnvfitError
-from envfit.indexes.backend import interpreter, silent
-from envfit.indexes.packages import GLIBC, host_glibc, open_packages
+from envfit.indexes.backend import host_glibc, interpreter, silent
+from envfit.indexes.packages import GLIBC, open_packages
 from envfit.indexes.settings import Settings, digest
 from envfit.indexes.uv import Command
 from envfit.indexes.wheels import _platform as platform_flag
 from envfit.matrices import Matrix
 from envfit.matrices.tables.frameworks import PYTHON
-from envfit.model.machine import wheel_platform
 from envfit.model.plan import Plan
+from envfit.model.platforms import wheel_platform
 from envfit.projects.specs import read_framework
 from sweeping.cases import Case
 

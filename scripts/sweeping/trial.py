@@ -13,12 +13,12 @@ import standin
 from uv import find_uv_bin
 
 from envfit.api.solve import solve
+from envfit.explain.commands import machine_flags
 from envfit.indexes import uv
 from envfit.indexes.settings import Settings
 from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.plan import Plan
-from envfit.solver.changes import arguments_of
 from envfit.verifier.reading import cuda_libraries
 from sweeping import first_steps
 from sweeping.cases import Case
@@ -121,7 +121,7 @@ class Bench:
 
     def _install(self, machine: Machine, *wanted: str) -> tuple[Path, dict[str, str]]:
         prefix = self.scratch / "env"
-        flags: list[str | Path] = [*wanted, *arguments_of(machine)]
+        flags: list[str | Path] = [*wanted, *machine_flags(machine)]
         flags += ["--prefix", prefix, "--cache-dir", self.cache, "--no-lock", "--no-verify"]
         answer = self._envfit("install", *flags)
         if error := answer.get("error"):
@@ -135,9 +135,7 @@ class Bench:
     def _examine(self, plan: Plan, machine: Machine, prefix: Path) -> None:
         (build,) = plan.builds
         driver = self._driver(plan, machine, prefix)
-        answer = self._envfit(
-            "verify", "--cpu", "--prefix", prefix, "-f", build.framework, **driver
-        )
+        answer = self._envfit("verify", "--cpu", "--prefix", prefix, "-f", build.name, **driver)
         if error := answer.get("error"):
             raise Fails(error["message"])
         for check in answer["checks"]:
@@ -176,7 +174,7 @@ class Bench:
         return {"outcome": "passed"}
 
     def _first_steps(self, plan: Plan, python: Path, variables: Json, within: Path) -> None:
-        module = self.matrix.frameworks[plan.builds[0].framework].module
+        module = self.matrix.frameworks[plan.builds[0].name].module
         lines = self._run([python, first_steps.__file__, module], **variables).stdout.splitlines()
         marked = [line for line in lines if line.startswith(first_steps.MARK)]
         steps = {
@@ -193,7 +191,7 @@ class Bench:
     def _driver(self, plan: Plan, machine: Machine, prefix: Path) -> Json:
         """The stand-in's variables, with a stub for each other call that the framework links."""
         gpus = [(gpu.name, str(gpu.capability)) for gpu in machine.gpus]
-        module = self.matrix.frameworks[plan.builds[0].framework].module
+        module = self.matrix.frameworks[plan.builds[0].name].module
         libraries = prefix.glob(f"lib/python{plan.python}/site-packages/{module}*/**/*.so*")
 
         def calls(*arguments: str | Path) -> set[str]:

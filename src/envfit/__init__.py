@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from envfit.errors import EnvfitError as EnvfitError
     from envfit.errors import InputError as InputError
     from envfit.errors import UndecidedError as UndecidedError
+    from envfit.explain.solution import Solution as Solution
     from envfit.formats.export import Export as Export
     from envfit.formats.export import export as export
     from envfit.formats.onboard import Onboarding as Onboarding
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from envfit.model.machine import Gpu as Gpu
     from envfit.model.machine import Machine as Machine
     from envfit.model.plan import Plan as Plan
-    from envfit.model.plan import Solution as Solution
     from envfit.solver.grid import Grid as Grid
     from envfit.verifier.result import Verification as Verification
     from envfit.verifier.verify import verify as verify

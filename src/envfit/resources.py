@@ -5,7 +5,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds the data inside the package; a checkout, at its root.
-_ROOT = _PACKAGE if (_PACKAGE / "matrices").is_dir() else _PACKAGE.parent.parent
+_ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.parent
 
 MATRICES = _ROOT / "matrices"
 TEMPLATES = _ROOT / "templates"

@@ -52,3 +52,7 @@ def _is_envfits(folder: Path) -> bool:
 def _has_dependencies(folder: Path) -> bool:
     pattern = re.compile("|".join(DEPENDENCY_FILES), re.IGNORECASE)
     return any(pattern.fullmatch(path.name) for path in folder.glob("*.*"))
+
+
+def has_lock() -> bool:
+    return os.path.lexists(root() / LOCK)

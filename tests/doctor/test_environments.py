@@ -28,7 +28,7 @@ AMPERE = Machine(
     gpus=(Gpu("RTX 3090", (Capability(8, 6),)),),
     driver=Driver.parse("570.133.07"),
     probe="nvml",
-    arguments=(),
+    stated=(),
 )
 PASCAL = replace(AMPERE, gpus=(Gpu("GTX 1080", (Capability(6, 1),)),))
 MODERN = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"

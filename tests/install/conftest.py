@@ -7,7 +7,7 @@ import pytest
 from loopback import PYTHON, Loopback
 from packaging.version import Version
 
-from envfit.indexes.backend import host_platform
+from envfit.hardware.probes.system import native_platform
 from envfit.installer.install import install_choice
 from envfit.model.plan import Plan
 
@@ -64,7 +64,7 @@ def home(monkeypatch, tmp_path):
 @pytest.fixture
 def server(home, monkeypatch, tmp_path):
     """Indexes that hold Python, and the framework `toy`, whose 3.0 is on the second index."""
-    if host_platform() != "linux-64":
+    if native_platform() != "linux-64":
         pytest.skip("the channel on loopback has a Python for linux-64 only")
     (tmp_path / "overlay").mkdir()
     (tmp_path / "overlay" / "toy.toml").write_text(TOY)

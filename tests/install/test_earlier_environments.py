@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from envfit.indexes.backend import host_platform
+from envfit.hardware.probes.system import native_platform
 
-pytestmark = pytest.mark.skipif(host_platform() != "linux-64", reason="it was built for linux-64")
+pytestmark = pytest.mark.skipif(native_platform() != "linux-64", reason="it was built for linux-64")
 RECEIPT = Path(__file__).parents[1] / "frozen/format-1/environment/envfit.json"
 ASKED = "install --cpu --no-verify --offline --json -f onnxruntime==1.32.0"
 

@@ -16,7 +16,7 @@ import shapes
 from loopback import SITE, Loopback, make_wheel
 
 from envfit.environments import staging
-from envfit.indexes.backend import host_platform
+from envfit.hardware.probes.system import native_platform
 
 slow = pytest.mark.slow
 
@@ -278,4 +278,4 @@ def test_under_rosetta_the_host_is_apple_silicon(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     monkeypatch.setattr(platform, "version", lambda: "Darwin 24.1.0: root:xnu/RELEASE_ARM64_T8132")
-    assert host_platform() == "osx-arm64"
+    assert native_platform() == "osx-arm64"

@@ -4,11 +4,12 @@ import subprocess
 
 import pytest
 
-from envfit.indexes.backend import host_platform, interpreter
+from envfit.hardware.probes.system import native_platform
+from envfit.indexes.backend import interpreter
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(host_platform() != "linux-64", reason="an old wheel for Linux")
+@pytest.mark.skipif(native_platform() != "linux-64", reason="an old wheel for Linux")
 def test_an_old_python_with_an_sdist_is_installed_and_verified(envfit, tmp_path):
     # absl-py 0.9.0 has only an sdist, whose setup.py fails on today's Pythons.
     line = (

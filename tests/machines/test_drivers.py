@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from envfit.fit import host_of
 from envfit.fit.drivers import knows_gpu, runs_toolkit
-from envfit.fit.host import host_of
 from envfit.hardware.gpu_catalogue import catalogue
 from envfit.hardware.gpu_names import identify
 from envfit.model.machine import Machine

@@ -2,8 +2,8 @@
 
 from packaging.requirements import Requirement
 
+from envfit.matrices import companions
 from envfit.matrices.tables.projects import API, COMPANION, NEEDS
-from envfit.solver.projects import companions
 
 
 def test_a_companion_meets_its_frameworks_own_requirement(matrix):

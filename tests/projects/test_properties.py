@@ -11,9 +11,9 @@ from packaging.specifiers import SpecifierSet
 
 from envfit.api.solve import solve
 from envfit.errors import InputError
+from envfit.matrices.companions import needs
 from envfit.model.machine import Gpu, Machine
 from envfit.model.versions import Capability
-from envfit.solver.projects.clashes import needs
 
 FRAMEWORKS = """
 torch torch==1.4.0 torch==1.10.0+cu113 torch>=2 torch==9 tensorflow tensorflow==1.14 tensorflow<2.4

@@ -11,11 +11,11 @@ from envfit.errors import EnvfitError
 from envfit.indexes.backend import silent
 from envfit.indexes.records import Resolution
 from envfit.indexes.wheels import Uv
+from envfit.matrices import companions
 from envfit.matrices.tables.projects import COMPANION
-from envfit.model.build import Build
 from envfit.model.machine import Gpu, Machine
+from envfit.model.stack import Artifact
 from envfit.model.versions import Capability, package_of
-from envfit.solver.projects import companions
 from pytorch_index import COMPANIONS
 
 # One of these suits every build.
@@ -23,7 +23,7 @@ _GPUS = ("7.5", "6.0", "8.0", "9.0", "10.0")
 
 
 class Case(NamedTuple):
-    build: Build
+    build: Artifact
     python: Version
     packages: tuple[str, ...]
 

@@ -64,7 +64,7 @@ def level(matrix, build, gpus, driver, windows, *, strict=False, allow_jit=False
 def faults(matrix, build, gpus, *effects):
     return [
         fault
-        for fault in matrix.faults(build.framework)
+        for fault in matrix.faults(build.name)
         if fault.effect in effects
         and build.version in fault.versions
         and build.platform in (fault.platforms or [build.platform])

@@ -4,14 +4,30 @@ from datetime import date
 import pytest
 from packaging.version import Version
 
-from envfit.fit import drivers, host_of, kernels, platforms
+from envfit.explain.sentences import sentence
+from envfit.fit import check, host_of, reach
 from envfit.model.machine import Gpu, Machine
+from envfit.model.request import Request
+from envfit.model.stack import Artifact, Stack
 from envfit.model.versions import Capability, Driver, Target
+from envfit.solver.carry import best_python
 
 
 def machine(capability="8.6", driver=None, **more):
     gpu = Gpu("card", tuple(map(Capability.parse, capability.split())))
     return Machine(gpus=(gpu,), driver=driver and Driver.parse(driver), **more)
+
+
+def extension(cuda):
+    targets = (Target.parse("sm_80"),)
+    return Artifact(
+        "ops", Version("1"), "cuda", "linux-64", cuda=Version(cuda), targets=targets, title="ops"
+    )
+
+
+def against(matrix, machine, cuda, rule):
+    reasons = check(Stack((extension(cuda),)), machine, matrix).reasons
+    return [reason for reason in reasons if reason.rule == rule]
 
 
 @pytest.mark.parametrize(
@@ -37,7 +53,7 @@ def machine(capability="8.6", driver=None, **more):
 )
 def test_which_gpus_a_target_serves(matrix, targets, gpu, cuda, support):
     built = map(Target.parse, targets.split())
-    assert kernels.reach(built, Capability.parse(gpu), Version(cuda), matrix).support == support
+    assert reach(built, Capability.parse(gpu), Version(cuda), matrix).support == support
 
 
 @pytest.mark.parametrize(
@@ -57,27 +73,70 @@ def test_which_gpus_a_target_serves(matrix, targets, gpu, cuda, support):
     ],
 )
 def test_which_toolkits_a_driver_runs(matrix, driver, platform, cuda, runs):
-    host = host_of(machine(driver=driver, platform=platform), matrix)
-    assert (drivers.runs_toolkit(Version(cuda), host, matrix, strict=False) is None) == runs
+    assert (
+        against(matrix, machine(driver=driver, platform=platform), cuda, "driver") == []
+    ) == runs
 
 
 def test_a_reported_ceiling_wins_over_the_drivers_number(matrix):
     with_compat = machine("8.0", "470.82.01", cuda_ceiling=Version("12.2"), probe="nvml")
-    host = host_of(with_compat, matrix)
-    assert drivers.runs_toolkit(Version("12.4"), host, matrix, strict=False) is None
+    assert against(matrix, with_compat, "12.4", "driver") == []
 
 
 def test_a_ceiling_alone_stands_for_its_driver(matrix):
-    host = host_of(machine(cuda_ceiling=Version("11.4")), matrix)
-    refusal = drivers.runs_toolkit(Version("12.1"), host, matrix, strict=False)
-    assert refusal.text.endswith("The driver stops at CUDA 11.4.")
+    (reason,) = against(matrix, machine(cuda_ceiling=Version("11.4")), "12.1", "driver")
+    assert sentence(reason, matrix).endswith("The driver stops at CUDA 11.4.")
 
 
 def test_a_driver_that_reported_a_gpu_is_believed(matrix):
-    typed = host_of(machine("8.9", "470.82.01"), matrix)
-    detected = host_of(replace(typed.machine, probe="nvml"), matrix)
-    assert drivers.knows_gpu(typed.cards[0], typed, matrix).cause == "driver-too-old"
-    assert drivers.knows_gpu(detected.cards[0], detected, matrix) is None
+    typed = machine("8.9", "470.82.01")
+    assert [r.cause for r in against(matrix, typed, "11.3", "branch")] == ["driver-too-old"]
+    assert against(matrix, replace(typed, probe="nvml"), "11.3", "branch") == []
+
+
+@pytest.mark.parametrize(
+    ("parts", "on", "verdict", "causes"),
+    [
+        ({}, machine(), "fits", []),
+        ({"cuda": None, "variant": "cuda"}, machine(), "fits", []),
+        ({}, machine(""), "unknown", ["unknown-gpu"]),
+        ({}, machine(driver_state="missing"), "misfit", ["driver-broken"]),
+        ({}, machine(platform="win-64"), "misfit", ["unsupported-platform"]),
+        ({"cuda": None, "variant": "rocm6.4"}, machine(), "misfit", ["wrong-vendor-build"]),
+        ({"cuda": None, "variant": "directml"}, machine(), "fits", []),
+        ({"cuda": None, "variant": "cpu"}, machine(driver_state="missing"), "fits", []),
+    ],
+)
+def test_the_verdict(matrix, parts, on, verdict, causes):
+    fit = check(Stack((replace(extension("12.1"), **parts),)), on, matrix)
+    assert (fit.verdict, [reason.cause for reason in fit.reasons]) == (verdict, causes)
+    assert fit.fits == (verdict == "fits")
+
+
+def test_artifacts_on_two_major_cudas_do_not_fit_together(matrix):
+    fit = check(Stack((extension("12.1"), extension("11.8"))), machine(), matrix)
+    assert [sentence(reason, matrix) for reason in fit.reasons] == [
+        "ops 1 (cuda) needs CUDA 12, and ops 1 (cuda) needs CUDA 11."
+    ]
+
+
+@pytest.mark.parametrize(("gpu", "variant"), [("4090", "cu"), ("none", "cpu")])
+def test_another_vendors_row_is_never_chosen(envfit, tmp_path, gpu, variant):
+    (tmp_path / "amd.toml").write_text(
+        'framework = "torch"\n[[build]]\nversion = "9.0"\nvariant = "rocm6.4"\n'
+        'platform = "linux-64"\nreleased = 2026-12-01\npython = "3.12"\npip = ["torch"]\nsource = "x"'
+    )
+    flags = f"--gpu {gpu} --platform linux-64 --overlay . --json"
+    assert (
+        envfit(f"solve -f torch {flags}")
+        .json["plans"][0]["frameworks"][0]["variant"]
+        .startswith(variant)
+    )
+    if gpu != "none":
+        assert (
+            envfit(f"solve -f torch==9.0 {flags}").json["rejections"][0]["cause"]
+            == "wrong-vendor-build"
+        )
 
 
 @pytest.mark.parametrize(("capability", "branch"), [("3.7", 470), ("6.1", 580), ("2.1 3.5", 390)])
@@ -90,5 +149,9 @@ def test_the_assumed_driver_is_the_last_for_the_gpu(matrix, capability, branch):
     [(date(2021, 5, 13), "3.9"), (date(2020, 12, 14), "3.8"), (date(2018, 1, 1), "3.7")],
 )
 def test_python_is_the_newest_that_was_six_months_old(matrix, released, python):
-    wheels = map(Version, ["3.7", "3.8", "3.9"])
-    assert str(platforms.choose_python(wheels, released, matrix)) == python
+    build = replace(
+        extension("12.1"), released=released, python=tuple(map(Version, ["3.7", "3.8", "3.9"]))
+    )
+    assert (
+        str(best_python(check(Stack((build,)), machine(), matrix), Request(()), matrix)) == python
+    )

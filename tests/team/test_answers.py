@@ -18,9 +18,9 @@ from team.lab import H100, OLD, V100
 from envfit.api.solve import solve
 from envfit.formats.addresses import addressed
 from envfit.formats.plans import generate
-from envfit.hardware.files.smi_failures import NO_DEVICES
 from envfit.indexes.backend import Step
 from envfit.locks.text import read_lock
+from envfit.model.machine import NO_DEVICES
 
 LOCK = Path("envfit.lock")
 

@@ -11,7 +11,7 @@ from envfit.locks import team
 from envfit.locks.config import find_config
 from envfit.locks.inputs import Member
 from envfit.locks.members import machine_of
-from envfit.solver.kinds import kind_of
+from envfit.solver.fleet.kinds import kind_of
 
 NODE = '[[machines]]\nname = "a"\nplatform = "linux-64"\ngpus = ["V100"]\n'
 

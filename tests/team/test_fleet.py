@@ -1,4 +1,3 @@
-import itertools
 import shlex
 from dataclasses import replace
 
@@ -7,15 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from team.lab import H100, LAPTOP, MAC, OLD, RTX4090, TEAM, TORCH, V100, machine
 
-from envfit import solver
 from envfit.api.solve import solve
-from envfit.fit import host_of, judge
-from envfit.fit.sharing import conflict
+from envfit.fit import check, host_of
 from envfit.matrices import Matrix, load_matrix
 from envfit.matrices.schema import Document
 from envfit.projects.request import request
-from envfit.solver.candidates import releases
-from envfit.solver.groups import Earlier
+from envfit.solver.fleet.groups import Earlier
+from envfit.solver.history import releases
+from envfit.solver.search import search
 
 BLACKWELL = machine("b", "RTX 5090", "580.65.06")
 TENSORFLOW = "tensorflow<=2.22.0"
@@ -164,7 +162,7 @@ def test_files_are_named_in_the_next_command(envfit, saved):
 def test_an_earlier_release_stays_unless_a_machine_would_lose_by_it(before, fleet, freed, expected):
     (old,) = solve(before, H100, python="3.11").plans
     matrix, earlier = load_matrix(), Earlier((old,), frozenset(freed))
-    plans = solver.solve(request(TORCH, matrix=matrix), fleet, matrix, earlier=earlier).plans
+    plans = search(request(TORCH, matrix=matrix), fleet, matrix, earlier=earlier).plans
     assert {str(plan.builds[0].version) for plan in plans} == expected
     assert {plan.python for plan in plans} == {old.python}
 
@@ -203,13 +201,13 @@ def test_every_machine_gets_a_stack_that_fits_and_costs_it_under_a_year(wanted, 
         assert (plan.builds, plan.python, plan.pip) == (again.builds, again.python, again.pip)
         host = host_of(one, matrix)
         cards = [c for c, fit in zip(host.cards, alone[0].gpus, strict=True) if not fit.hidden]
-        verdicts = [judge(build, host.serving(cards), matrix) for build in plan.builds]
-        assert not any(conflict(*pair) for pair in itertools.combinations(verdicts, 2))
-        for verdict, best in zip(verdicts, alone[0].builds, strict=True):
-            assert verdict.fits and plan.python in verdict.pythons
-            assert all(str(c.cap) in plan.pip for c in verdict.libraries if c.cap)
-            days = releases(best.framework, matrix)
-            assert (days[best.version] - days[verdict.build.version]).days <= 365
+        fit = check(plan.stack, host.serving(cards), matrix)
+        assert not fit.conflicts
+        for part, best in zip(fit.parts, alone[0].builds, strict=True):
+            assert part.fits and plan.python in part.pythons
+            assert all(str(c.cap) in plan.pip for c in part.libraries if c.cap)
+            days = releases(best.name, matrix)
+            assert (days[best.version] - days[part.artifact.version]).days <= 365
 
 
 def test_a_fleet_of_equal_machines_gets_the_answer_for_one():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from envfit.errors import InputError
+from envfit.explain.commands import spec
 from envfit.matrices import Matrix, load_matrix
 from envfit.model.machine import Machine
 from envfit.projects.specs import read_framework
@@ -39,7 +40,7 @@ def grid(
         builds = matrix.builds(wanted.name)
         others = sorted({build.platform for build in builds if build.uses_gpu} - {machine.platform})
         raise InputError(
-            f"envfit knows no GPU build of {wanted} for {machine.platform}.",
+            f"envfit knows no GPU build of {spec(wanted)} for {machine.platform}.",
             hint=f"Try other versions, or --platform {' or '.join(others or [machine.platform])}.",
         )
     return found

@@ -5,14 +5,10 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from envfit import solver
+from envfit.explain.solution import Solution, data_age, solved
 from envfit.matrices import Matrix, load_matrix
-from envfit.matrices.tables.frameworks import REFRESH
 from envfit.model.machine import Machine
-from envfit.model.plan import Solution
 from envfit.projects.request import request
-
-STALE_AFTER_DAYS = 90
 
 
 def solve(
@@ -57,16 +53,5 @@ def solve(
 
         machines = find_machines(matrix=matrix)
     fleet = [machines] if isinstance(machines, Machine) else machines
-    solution = solver.solve(wanted, fleet, matrix, explain=explain)
-    return replace(solution, notes=solution.notes + _staleness(matrix))
-
-
-def _staleness(matrix: Matrix) -> tuple[str, ...]:
-    today = date.today()
-    age = (today - max((row.day for row in matrix.rows(REFRESH)), default=today)).days
-    if age <= STALE_AFTER_DAYS:
-        return ()
-    return (
-        f"envfit's data is {age} days old, so there may be newer releases. Update envfit, or "
-        "add one with 'envfit matrix add NAME==VERSION'.",
-    )
+    solution = solved(wanted, fleet, matrix, explain=explain)
+    return replace(solution, notes=solution.notes + data_age(matrix))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from envfit.binaries.fatbin import SIGNATURE
 from envfit.binaries.source import Corrupt, Source
-from envfit.model.machine import Platform
+from envfit.model.platforms import Platform
 
 _ELF64, _PE = b"\x7fELF\x02\x01", b"MZ"
 # No linker writes more imports, and each one costs a seek.

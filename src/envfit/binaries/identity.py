@@ -9,7 +9,7 @@ from envfit.binaries import names
 from envfit.binaries.kernels import Package
 from envfit.matrices import Matrix
 from envfit.matrices.tables.hardware import LIBRARY, Library
-from envfit.model.build import Build
+from envfit.model.stack import Artifact
 from envfit.model.versions import canonical_name
 
 
@@ -25,7 +25,7 @@ def built_with(package: Package, matrix: Matrix) -> Version | None:
     return max(runtimes + writers[:1], default=None)
 
 
-def known_build(package: Package, matrix: Matrix) -> Build | None:
+def known_build(package: Package, matrix: Matrix) -> Artifact | None:
     """The row of a framework's release that these binaries agree with."""
     about = matrix.find_framework(package.name)
     if not (about and package.version):
@@ -41,7 +41,7 @@ def known_build(package: Package, matrix: Matrix) -> Build | None:
     builds = [b for b in builds if b.cuda and b.platform in platforms]
     builds = [b for b in builds if not (cuda and b.cuda) or b.cuda.major == cuda.major]
 
-    def likeness(build: Build) -> tuple[bool, ...]:
+    def likeness(build: Artifact) -> tuple[bool, ...]:
         return (
             build.variant == package.version.local if package.version else False,
             build.cuda == cuda,
@@ -51,7 +51,7 @@ def known_build(package: Package, matrix: Matrix) -> Build | None:
     return max(builds, key=likeness, default=None)
 
 
-def _installs(build: Build) -> str:
+def _installs(build: Artifact) -> str:
     return canonical_name(re.split(r"[^\w.-]", build.pip[0])[0])
 
 

@@ -8,8 +8,8 @@ from envfit.binaries import names
 from envfit.binaries.identity import known_build
 from envfit.binaries.kernels import Package, in_order
 from envfit.binaries.summary import common
-from envfit.binaries.support import Fit, fit, why_unknown, worst
-from envfit.fit.kernels import reach
+from envfit.binaries.support import GpuSupport, support_of, why_unknown, worst
+from envfit.fit import reach
 from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.versions import Target
@@ -18,8 +18,8 @@ from envfit.model.versions import Target
 class GpuVerdict(NamedTuple):
     machine: str
     # For all the packages together, then for each.
-    whole: Fit
-    each: tuple[Fit, ...]
+    whole: GpuSupport
+    each: tuple[GpuSupport, ...]
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,11 @@ def examine(
     nothing = f"No package in {target} has CUDA kernels that can be read."
     gpus = []
     for machine in machines:
-        fits = [fit(package, machine, matrix) for package in packages]
+        fits = [support_of(package, machine, matrix) for package in packages]
         for number, gpu in enumerate(machine.gpus):
             each = tuple(found[number] for found in fits)
             counted = [each[index] for index in deciding]
-            whole = worst(counted or [Fit(gpu, "unknown", reason=nothing)])
+            whole = worst(counted or [GpuSupport(gpu, "unknown", reason=nothing)])
             # Beside a failure, only what must be mended as well is worth a word.
             told = counted if whole.support == "none" else each
             warnings = [text for found in told for text in found.warnings] + [

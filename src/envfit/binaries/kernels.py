@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from envfit.model.machine import Json, Platform
+from envfit.model.machine import Json
+from envfit.model.platforms import Platform
 from envfit.model.versions import Target
 
 

@@ -15,7 +15,7 @@ from packaging.version import Version
 
 from envfit.binaries import names
 from envfit.binaries.kernels import Binary, Group, Package, in_order
-from envfit.fit.kernels import reach
+from envfit.fit import reach
 from envfit.matrices import Matrix
 from envfit.model.versions import Target
 
@@ -51,17 +51,17 @@ def summarise(package: Package, matrix: Matrix) -> Package:
     )
 
 
-class Part(NamedTuple):
+class Core(NamedTuple):
     """A library that the package needs, or several of which it needs one."""
 
     choices: tuple[str, ...]
     targets: tuple[Target, ...]
 
 
-def core_parts(libraries: Iterable[Binary], matrix: Matrix) -> list[Part]:
-    def part(choices: Sequence[Binary]) -> Part:
+def core_parts(libraries: Iterable[Binary], matrix: Matrix) -> list[Core]:
+    def part(choices: Sequence[Binary]) -> Core:
         targets = in_order(target for library in choices for target in library.serves)
-        return Part(tuple(library.name for library in choices), targets)
+        return Core(tuple(library.name for library in choices), targets)
 
     core = [library for library in libraries if library.core]
     alike: dict[str, list[Binary]] = {}

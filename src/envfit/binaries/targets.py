@@ -93,7 +93,7 @@ def _download(
 ) -> tuple[str, Sequence[Package]]:
     from envfit.indexes.lookup import fetched
     from envfit.indexes.settings import Settings
-    from envfit.model.machine import wheel_platform
+    from envfit.model.platforms import wheel_platform
 
     platforms = {wheel_platform(machine.platform) for machine in machines} or {"linux-64"}
     if len(platforms) > 1:

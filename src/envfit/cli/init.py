@@ -6,8 +6,8 @@ import click
 
 from envfit.cli import options, output
 from envfit.cli.machines import described, name_option, switches
+from envfit.explain.names import named
 from envfit.locks.team import init
-from envfit.solver.kinds import named
 
 
 @click.command(

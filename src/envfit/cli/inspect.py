@@ -11,7 +11,7 @@ import click
 from envfit.binaries.inspection import GpuVerdict, Inspection
 from envfit.binaries.kernels import Binary, Package
 from envfit.binaries.source import Progress
-from envfit.binaries.support import Fit
+from envfit.binaries.support import GpuSupport
 from envfit.binaries.targets import inspect
 from envfit.cli import options, output
 from envfit.files import MB
@@ -122,7 +122,7 @@ def _summary(package: Package, unknown: str | None) -> list[tuple[str, str]]:
     ]
 
 
-def _supports(fits: list[Fit]) -> list[tuple[str, str]]:
+def _supports(fits: list[GpuSupport]) -> list[tuple[str, str]]:
     return [
         (support, ", ".join(fit.gpu.name for fit in fits if fit.support == support))
         for support in _COLOURS

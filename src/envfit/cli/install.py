@@ -7,10 +7,11 @@ import click
 
 from envfit.cli import network, options, output, report
 from envfit.environments.space import size
-from envfit.indexes.backend import host_platform, interpreter
+from envfit.explain.commands import command_line
+from envfit.hardware.probes.system import native_platform
+from envfit.indexes.backend import interpreter
 from envfit.indexes.records import Resolution
 from envfit.installer.install import Installation, choose, install_choice, prefix_flag
-from envfit.model.plan import command_line
 
 
 @click.command(
@@ -117,6 +118,6 @@ def _next_step(result: Installation) -> None:
         (str(interpreter(result.prefix)), "train.py"),
         ("envfit", "run", *prefix_flag(result.prefix), "--", "python", "train.py"),
     ):
-        output.line(f"  {command_line(words, host_platform() or 'linux-64')}", fg="cyan")
+        output.line(f"  {command_line(words, native_platform() or 'linux-64')}", fg="cyan")
     if result.kernel:
         output.line(f"In Jupyter, choose the kernel {result.kernel.parent.name}.")

@@ -8,9 +8,9 @@ import click
 
 from envfit.cli import network, options, output, report
 from envfit.cli.machines import described, name_option, switches
+from envfit.explain.names import named
 from envfit.locks.update import Locking, lock
 from envfit.model.plan import Plan
-from envfit.solver.kinds import named
 
 _EVERYTHING = "*"
 _CHANGES_SHOWN = 40

@@ -6,12 +6,12 @@ import click
 
 from envfit.cli import options, output, report
 from envfit.cli.options import F, Flags
+from envfit.explain.names import named
 from envfit.hardware.describe import overridden
 from envfit.locks.members import listed_machine, team_inputs
 from envfit.locks.team import Team, add_machines, list_machines, remove_machines
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
-from envfit.solver.kinds import named
 from envfit.workspace import LOCK, root
 
 name_option = click.option(

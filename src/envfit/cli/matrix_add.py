@@ -7,7 +7,7 @@ import click
 from envfit.cli import options, output
 from envfit.cli.inspect import bars
 from envfit.measure.add import AddedBuild, Addition, add_release
-from envfit.model.machine import PLATFORMS
+from envfit.model.platforms import PLATFORMS
 
 
 @click.command(

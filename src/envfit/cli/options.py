@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import click
 
 from envfit.matrices import Matrix, load_matrix
-from envfit.model.machine import PLATFORMS, Machine
+from envfit.model.machine import Machine
+from envfit.model.platforms import PLATFORMS
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flags = dict[str, Any]

@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from envfit.api.offers import runnable
 from envfit.cli import output
+from envfit.explain.commands import runnable
+from envfit.explain.names import named
+from envfit.explain.solution import Alternative, Rejection, Solution
 from envfit.hardware.files.machine_json import UNKNOWN_KEYS
 from envfit.model.machine import Machine
-from envfit.model.plan import Alternative, GpuFit, Plan, Rejection, Solution
+from envfit.model.plan import GpuFit, Plan
 from envfit.model.versions import minor
-from envfit.solver.kinds import named
 
 _SUPPORT = {
     "native": "native kernels",

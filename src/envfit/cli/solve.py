@@ -7,14 +7,14 @@ from typing import Any
 import click
 
 from envfit import files
-from envfit.api.offers import runnable
 from envfit.api.solve import solve
 from envfit.cli import options, output, report
 from envfit.errors import InputError
+from envfit.explain.commands import command_line, runnable
+from envfit.explain.solution import Solution
 from envfit.formats import checksums
 from envfit.formats.plans import FORMATS, format_of, generate
-from envfit.model.machine import wheel_platform
-from envfit.model.plan import Solution, command_line
+from envfit.model.platforms import wheel_platform
 
 
 @click.command(

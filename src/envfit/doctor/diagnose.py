@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from envfit.api.offers import has_lock, runnable
 from envfit.doctor import findings
 from envfit.doctor.report import read_report
 from envfit.errors import InputError
+from envfit.explain.commands import runnable
 from envfit.files import MB, TEXT_LIMIT
 from envfit.matrices import Matrix, load_matrix
 from envfit.model.diagnosis import Diagnosis, Finding, Fix
 from envfit.model.machine import Machine
-from envfit.workspace import DEFAULT_PREFIX, LOCK, root
+from envfit.workspace import DEFAULT_PREFIX, LOCK, has_lock, root
 
 
 def diagnose(

@@ -5,11 +5,11 @@ from pathlib import PurePath
 
 from envfit.doctor.problem import Force, Problem
 from envfit.doctor.suspect import Suspect
-from envfit.fit.faults import faults_of, hits_gpu
-from envfit.matrices.tables.faults import Fault
+from envfit.fit import check
 from envfit.model.diagnosis import Fix
 from envfit.model.facts import Evidence, Examined
 from envfit.model.plan import PREFIX
+from envfit.model.stack import Fault, Stack
 from envfit.model.versions import Pin
 
 
@@ -19,15 +19,13 @@ def remedies(suspect: Suspect) -> list[Fault]:
         return []
     on_cpu = [build for build in suspect.platform_builds if not build.uses_gpu]
     builds = on_cpu if suspect.cpu_only else suspect.probable or on_cpu
-    each = [faults_of(build, suspect.machine, suspect.matrix) for build in builds]
-    capabilities = [c for gpu in suspect.machine.gpus for c in gpu.capabilities]
+    parts = check(Stack(tuple(builds)), suspect.machine, suspect.matrix).parts
+    each = [part.with_effect("remedy") for part in parts]
     python = suspect.facts.python
     return [
         fault
         for fault in (each[0] if each else ())
-        if fault.effect == "remedy"
-        and all(fault in faults for faults in each)
-        and hits_gpu(fault, capabilities)
+        if all(fault in faults for faults in each)
         and (python is None or python.value in fault.python)
     ]
 

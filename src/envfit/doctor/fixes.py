@@ -5,24 +5,27 @@ from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
-from envfit import solver
 from envfit.doctor.faults import remedies, set_variables
 from envfit.doctor.hypothesis import Hypothesis
 from envfit.doctor.meanings import GPU_CAUSES
 from envfit.doctor.misfits import weaknesses
 from envfit.doctor.problem import Force
 from envfit.doctor.suspect import Suspect
-from envfit.fit import judge
-from envfit.fit.verdict import clashes
-from envfit.model.build import Build
+from envfit.explain.commands import command_line, matrix_flags, spec
+from envfit.explain.solution import Alternative, alternative, solved
+from envfit.fit import check
 from envfit.model.diagnosis import Fix
 from envfit.model.machine import Gpu, Machine
-from envfit.model.plan import Alternative, Plan, command_line
-from envfit.model.request import Request, Wanted
-from envfit.model.versions import Pin, minor, package_of, specifier
-from envfit.solver.candidates import fitting, releases
+from envfit.model.plan import Plan
+from envfit.model.reason import Reason
+from envfit.model.request import Request
+from envfit.model.requirement import TYPED, Requirement
+from envfit.model.stack import Artifact, Stack
+from envfit.model.versions import Pin, contradictions, minor, package_of, specifier
+from envfit.solver.candidates import fitting
 from envfit.solver.changes import Case
 from envfit.solver.choice import wanted_host
+from envfit.solver.history import releases
 
 _MOST_STACKS = 4
 
@@ -58,7 +61,7 @@ def _pinning(hypothesis: Hypothesis) -> Iterator[Fix]:
     names = {pin.name for pin in pins}
     pins += [p for fault in remedies(suspect) for p in map(Pin.parse, fault.pip) if p.name in names]
     builds = suspect.release_builds if suspect.install.version else ()
-    if not pins or (builds and all(any(clashes(build.requires, pins)) for build in builds)):
+    if not pins or (builds and all(any(contradictions(build.requires, pins)) for build in builds)):
         return
     limits = [
         f"{name}{specifier(','.join(p.versions for p in pins if p.name == name))}"
@@ -91,28 +94,34 @@ def _hiding(hypothesis: Hypothesis, offers: list[Alternative]) -> Iterator[Fix]:
         yield Fix(summary, set_variables(values, hypothesis.suspect.machine.platform == "win-64"))
 
 
-def _wanted(suspect: Suspect) -> Wanted:
+def _wanted(suspect: Suspect) -> Requirement:
     """The release in use; any, if the matrices don't know it."""
     name, known = suspect.install.framework, [build.version for build in suspect.release_builds]
     if not known or not suspect.versions:
-        return Wanted(name, SpecifierSet())
+        return Requirement(name, SpecifierSet())
     if suspect.install.version:
-        return Wanted(name, suspect.versions)
+        return Requirement(name, suspect.versions)
     if minor(min(known)) == minor(max(known)):
-        return Wanted(name, specifier(f"=={minor(max(known))}.*"))
-    return Wanted(name, specifier(f"<={max(known)}"))
+        return Requirement(name, specifier(f"=={minor(max(known))}.*"))
+    return Requirement(name, specifier(f"<={max(known)}"))
 
 
-def _beside(suspect: Suspect) -> list[Wanted]:
+def _beside(suspect: Suspect) -> list[Requirement]:
     """An environment's other frameworks, in whichever release goes with this one."""
     about = suspect.matrix.frameworks
     names = [install.framework for install in suspect.facts.installs if suspect.facts.examined]
     module = about[suspect.install.framework].module
-    return [Wanted(name, SpecifierSet()) for name in names if about[name].module != module]
+    return [Requirement(name, SpecifierSet()) for name in names if about[name].module != module]
 
 
 def _ask_the_solver(suspect: Suspect) -> Fix:
-    words = ("envfit", "solve", "--framework", str(_wanted(suspect)), *suspect.matrix.arguments)
+    words = (
+        "envfit",
+        "solve",
+        "--framework",
+        spec(_wanted(suspect)),
+        *matrix_flags(suspect.matrix),
+    )
     summary = "Run this on that machine. It lists the builds that serve its GPU, the nearest first."
     return Fix(summary, command_line(words, suspect.machine.platform))
 
@@ -130,18 +139,19 @@ def _machine(suspect: Suspect) -> Machine:
 def _offers(hypothesis: Hypothesis) -> list[Alternative]:
     suspect, matrix = hypothesis.suspect, hypothesis.suspect.matrix
     machine = _machine(suspect)
-    companions = tuple(pin for pin in hypothesis.problem.pins if not Pin.parse(pin).versions)
+    bare = (pin for pin in hypothesis.problem.pins if not Pin.parse(pin).versions)
+    companions = tuple(Requirement(name, place=TYPED, written=name) for name in bare)
     on_cpu = bool(suspect.facts.examined and suspect.facts.examined.meant_for_cpu)
     request = Request((_wanted(suspect), *_beside(suspect)), packages=companions, cpu=on_cpu)
     case = Case(request, machine, matrix)
-    solution = solver.solve(request, [machine], matrix)
+    solution = solved(request, [machine], matrix)
     if not solution.plans:
         return list(solution.alternatives)
-    solved = case.attempt(request)
-    same = case.offer("same", solved, "Build a new environment:")
+    attempt = case.attempt(request)
+    same = [alternative(o, matrix) for o in case.offer("same", attempt, Reason("advice.same"))]
     if same and _is_installed(same[0].plan, suspect):
         return _sound(hypothesis, case, other_than=same[0].plan.builds[0])
-    weak = solved and any(r.cause == hypothesis.cause for r in weaknesses(solved.stack.verdicts[0]))
+    weak = attempt and any(r.cause == hypothesis.cause for r in weaknesses(attempt.fit.parts[0]))
     sound = _sound(hypothesis, case) if weak else []
     if sound and hypothesis.problem.force != Force.BREAKS:
         # The solver accepts this release with a warning, and the warning came true.
@@ -176,7 +186,7 @@ def _is_installed(plan: Plan, suspect: Suspect) -> bool:
 
 
 def _sound(
-    hypothesis: Hypothesis, case: Case, other_than: Build | None = None
+    hypothesis: Hypothesis, case: Case, other_than: Artifact | None = None
 ) -> list[Alternative]:
     """The nearest release with a build that has no weakness of the hypothesis's cause."""
     (wanted, *others), matrix = case.request.frameworks, case.matrix
@@ -184,20 +194,23 @@ def _sound(
     lines = list(dict.fromkeys(map(minor, releases(wanted.name, matrix))))
     own = lines.index(minor(next(iter(wanted.versions.filter(releases(wanted.name, matrix))))))
     builds = [
-        verdict.build
-        for verdict in fitting(replace(wanted, versions=SpecifierSet()), case.request, host, matrix)
-        if all(r.cause != hypothesis.cause for r in weaknesses(judge(verdict.build, host, matrix)))
-        if not (other_than and minor(other_than.version) == minor(verdict.build.version))
+        part.artifact
+        for part in fitting(wanted._replace(versions=SpecifierSet()), case.request, host, matrix)
+        if all(
+            r.cause != hypothesis.cause
+            for r in weaknesses(check(Stack((part.artifact,)), host, matrix).parts[0])
+        )
+        if not (other_than and minor(other_than.version) == minor(part.artifact.version))
     ]
     if not builds:
         return []
     build = min(builds, key=lambda build: abs(lines.index(minor(build.version)) - own))
-    nearest = Wanted(wanted.name, specifier(f"=={build.version}"))
-    solved = case.attempt(replace(case.request, frameworks=(nearest, *others)))
-    if solved and solved.stack.verdicts[0].build != build:
-        named = replace(nearest, variant=build.variant)
-        solved = case.attempt(replace(case.request, frameworks=(named, *others)))
-    return case.offer("nearest", solved)
+    nearest = Requirement(wanted.name, specifier(f"=={build.version}"))
+    attempt = case.attempt(replace(case.request, frameworks=(nearest, *others)))
+    if attempt and attempt.fit.artifacts[0] != build:
+        named = nearest._replace(variant=build.variant)
+        attempt = case.attempt(replace(case.request, frameworks=(named, *others)))
+    return [alternative(offer, matrix) for offer in case.offer("nearest", attempt)]
 
 
 def _as_fix(offer: Alternative, suspect: Suspect) -> Fix:
@@ -209,14 +222,14 @@ def _as_fix(offer: Alternative, suspect: Suspect) -> Fix:
     (build,) = plan.builds
     anywhere = any(
         not other.uses_gpu and other.version == build.version
-        for other in suspect.matrix.builds(build.framework)
+        for other in suspect.matrix.builds(build.name)
     )
     hides = any(fit.hidden for fit in plan.gpus)
     if facts.gpus and (offer.changes_machine or hides or not anywhere):
         needs = f" It needs driver {plan.min_driver} or later." if plan.min_driver else ""
         return Fix(offer.summary + ("" if facts.driver else needs), offer.command("install"))
     what = offer.arguments[: offer.arguments.index("--gpu")]
-    words = ("envfit", "install", *what, *suspect.matrix.arguments)
+    words = ("envfit", "install", *what, *matrix_flags(suspect.matrix))
     summary = offer.summary
     if plan.uses_gpu and not (facts.gpus or facts.driver):
         # Nothing is known that would choose among its builds.

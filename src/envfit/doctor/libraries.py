@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from envfit.doctor.misfits import refusals
 from envfit.doctor.problem import Force, Problem
 from envfit.doctor.suspect import Suspect
-from envfit.fit import host_of, judge
-from envfit.fit.sharing import conflict
+from envfit.explain.sentences import sentence
+from envfit.fit import check
 from envfit.matrices import Matrix
 from envfit.model.diagnosis import Fix
 from envfit.model.facts import Distribution, Evidence, Examined
+from envfit.model.stack import Stack
 from envfit.model.versions import Pin
 
 
@@ -85,11 +86,10 @@ def _companion(
 
 def _misfits(suspect: Suspect, examined: Examined) -> Iterator[Problem]:
     """Only where the framework itself fits: otherwise its new build brings new ones of these."""
-    host = host_of(suspect.machine, suspect.matrix)
-    verdicts = [judge(build, host, suspect.matrix) for build in suspect.probable[:1]]
-    if any(map(refusals, verdicts)):
+    parts = check(Stack(tuple(suspect.probable[:1])), suspect.machine, suspect.matrix).parts
+    if any(map(refusals, parts)):
         return
-    caps = {c.cap.name: str(c.cap) for v in verdicts for c in v.libraries if c.cap}
+    caps = {cap.name: str(cap) for part in parts for cap in part.caps}
     for package, gpu, cause, reason, under_framework in examined.misfits:
         advice = (
             f"Rebuild {package.name} on this machine, with pip's --no-binary and --no-cache-dir, "
@@ -140,13 +140,13 @@ def _doubled(examined: Examined) -> Iterator[Problem]:
 
 def _together(suspect: Suspect) -> Iterator[Problem]:
     facts, matrix = suspect.facts, suspect.matrix
-    host = host_of(suspect.machine, matrix)
     others = [Suspect(install, facts, matrix) for install in facts.installs]
     known = [other for other in others if other.install.cuda and other.probable]
     for number, one in enumerate(known):
         for other in known[number + 1 :]:
-            verdicts = (judge(each.probable[0], host, matrix) for each in (one, other))
-            if needs := conflict(*verdicts):
+            pair = Stack((one.probable[0], other.probable[0]))
+            for conflict in check(pair, suspect.machine, matrix).conflicts:
+                needs = [sentence(need, matrix) for need in conflict.because]
                 names = (each.install.framework for each in (one, other))
                 command = "envfit solve --framework {} --framework {}".format(*names)
                 yield Problem(

@@ -5,57 +5,49 @@ from dataclasses import replace
 
 from envfit.doctor.problem import Force, Problem
 from envfit.doctor.suspect import Suspect
-from envfit.fit import Host, Reason, Terms, Verdict, drivers, host_of, judge, kernels
+from envfit.explain.sentences import sentence
+from envfit.fit import Part, check, host_of
 from envfit.matrices import Matrix
-from envfit.model.build import Build
-from envfit.model.machine import Machine
+from envfit.model.machine import Host, Machine
+from envfit.model.reason import Reason
+from envfit.model.stack import Artifact, Stack
 from envfit.model.versions import minor, specifier
 
+# A caveat of `check`, as what it is once it has come true.
+_COME_TRUE = {
+    "caveat.far-jit": "jit.far",
+    "caveat.compiler": "kernels.unknown-to-compiler",
+    "caveat.ceiling": "driver.ceiling",
+}
 
-def refusals(verdict: Verdict) -> list[Reason]:
+
+def refusals(part: Part) -> list[Reason]:
     """Without those that rest on a guess at the driver, or that may be met only by an installer."""
-    guessed = ("driver", "branch") if verdict.host.assumed else ()
-    skipped = ("python", "fault", *guessed)
-    return [reason for reason in verdict.refusals if reason.rule not in skipped]
+    guessed = ("driver", "branch") if part.host.assumed else ()
+    return [reason for reason in part.reasons if reason.rule not in ("python", "fault", *guessed)]
 
 
-def weaknesses(verdict: Verdict) -> Iterator[Reason]:
+def weaknesses(part: Part) -> Iterator[Reason]:
     """What the solver only warns of."""
-    build, host, matrix = verdict.build, verdict.host, verdict.matrix
-    for fault in verdict.with_effect("refuse", "avoid", "warn"):
-        yield Reason("fault", fault.cause, fault.summary)
-    for reason in verdict.refusals:
+    for fault in part.with_effect("refuse", "avoid", "warn"):
+        yield Reason("fault.known", fault.cause, found=fault)
+    for reason in part.reasons:
         if reason.rule == "python":
             yield reason._replace(cause="unsupported-platform")
-    if build.cuda is None:
-        return
-    for card, service in zip(host.cards, verdict.services, strict=True):
-        for capability in card.capabilities:
-            gpu = card.described(capability, matrix)
-            if service.whole.across_majors:
-                text = f"{gpu}. {verdict.name} reaches it only through an earlier generation's PTX."
-                yield Reason("jit", "gpu-too-new", text, card.gpu)
-            elif not service.refusal and not kernels.compiler_knows(build.cuda, capability, matrix):
-                text = f"{gpu}, which the compiler of CUDA {minor(build.cuda)} does not know."
-                yield Reason("kernels", "gpu-too-new", text, card.gpu)
-    if not host.assumed and not verdict.inside_ceiling and host.ceiling:
-        text = (
-            f"{drivers.driver_name(host)} stops at CUDA {minor(host.ceiling)}, and cannot compile "
-            "the PTX of a later toolkit."
-        )
-        yield Reason("driver", "driver-too-old", text)
+    knows_driver = not part.host.assumed and part.host.ceiling
+    for caveat in sorted(part.caveats(), key=lambda caveat: caveat.gpu is None):
+        if caveat.gpu or knows_driver:
+            yield caveat._replace(kind=_COME_TRUE[caveat.kind])
 
 
-def uncapped(verdict: Verdict) -> Iterator[Reason]:
+def uncapped(part: Part) -> Iterator[Reason]:
     """A plain install takes the newest cuDNN that is allowed, which may have dropped a GPU."""
-    for choice in verdict.libraries:
+    for choice in part.libraries:
         if choice.cap:
-            card = min(verdict.host.cards, key=lambda card: card.capabilities)
-            text = (
-                f"The newest {choice.row.name} that {verdict.name} accepts has dropped the "
-                f"{card.gpu.name}, which needs {choice.cap}."
+            card = min(part.host.cards, key=lambda card: card.capabilities)
+            yield Reason(
+                "libraries.newest", "gpu-too-old", part.artifact, found=choice, gpu=card.gpu
             )
-            yield Reason("libraries", "gpu-too-old", text, card.gpu)
 
 
 _RULES = ((Force.BREAKS, refusals), (Force.EXPLAINS, uncapped), (Force.WEAKENS, weaknesses))
@@ -75,8 +67,8 @@ def of_rules(suspect: Suspect) -> list[Problem]:
                 [(v, found) for v, reasons in rows if (found := _of_cause(reasons, cause))]
                 for rows in (everywhere, likely)
             )
-            verdict, reasons = _telling(likely_hit or hit, cause)
-            problem = _problem(suspect, verdict, reasons, holds_for_all=len(hit) == len(possible))
+            part, reasons = _telling(likely_hit or hit, cause)
+            problem = _problem(suspect, part, reasons, holds_for_all=len(hit) == len(possible))
             problems.append(replace(problem, share=len(likely_hit) / len(likely), force=force))
     return problems
 
@@ -85,17 +77,21 @@ def _of_cause(reasons: Sequence[Reason], cause: str) -> list[Reason]:
     return [reason for reason in reasons if reason.cause == cause]
 
 
-def _telling(hit: list[tuple[Verdict, list[Reason]]], cause: str) -> tuple[Verdict, list[Reason]]:
+def _telling(hit: list[tuple[Part, list[Reason]]], cause: str) -> tuple[Part, list[Reason]]:
     """The build that comes nearest to running: the newest for a new GPU, else the oldest."""
-    ordered = sorted(hit, key=lambda row: (row[0].build.cuda or row[0].build.version,))
+    ordered = sorted(hit, key=lambda row: (row[0].artifact.cuda or row[0].artifact.version,))
     return ordered[-1 if cause == "gpu-too-new" else 0]
 
 
-def _judged(suspect: Suspect, builds: Sequence[Build]) -> list[Verdict]:
+def _judged(suspect: Suspect, builds: Sequence[Artifact]) -> list[Part]:
     python = suspect.facts.python
-    terms = Terms(python=specifier(f"=={minor(python.value)}.*") if python else None)
+    wanted = specifier(f"=={minor(python.value)}.*") if python else None
     hosts = _readings(suspect.machine, suspect.matrix)
-    return [judge(build, host, suspect.matrix, terms) for build in builds for host in hosts]
+    return [
+        check(Stack((build,), wanted), host, suspect.matrix).parts[0]
+        for build in builds
+        for host in hosts
+    ]
 
 
 def _readings(machine: Machine, matrix: Matrix) -> list[Host]:
@@ -110,7 +106,7 @@ def _readings(machine: Machine, matrix: Matrix) -> list[Host]:
 
 
 def _problem(
-    suspect: Suspect, verdict: Verdict, reasons: list[Reason], *, holds_for_all: bool
+    suspect: Suspect, part: Part, reasons: list[Reason], *, holds_for_all: bool
 ) -> Problem:
     facts = suspect.facts
     gpus = {fact.value: fact for fact in facts.gpus}
@@ -125,7 +121,7 @@ def _problem(
     known = [fact for fact in about if fact]
 
     # The rules name the release of the build that they judged, which the report may not.
-    build = verdict.build
+    build = part.artifact
     cudas = {other.cuda for other in suspect.possible}
     whose = f" of {suspect.name}" if suspect.install.framework else ""
     if suspect.install.targets or (suspect.is_known and len(cudas) == 1):
@@ -136,7 +132,7 @@ def _problem(
         subject = f"That build{whose}"
         guess = "It looks like" if suspect.is_known else "The report names no build. It may be"
         doubt = f"{guess} a build for CUDA {minor(build.cuda)}. " if build.cuda else ""
-    text = doubt + reason.text.replace(suspect.matrix.name_of(build), subject)
+    text = doubt + sentence(reason, suspect.matrix).replace(suspect.matrix.name_of(build), subject)
     if reason.rule == "driver" and not doubt and build.cuda:
         text = f"{subject} is on CUDA {minor(build.cuda)}. {text}"
     return Problem(
@@ -145,5 +141,5 @@ def _problem(
         (*suspect.evidence, *(fact.evidence for fact in known)),
         sure=holds_for_all and suspect.is_firm and all(fact.firm for fact in known),
         settled=holds_for_all,
-        pins=tuple(str(c.cap) for c in verdict.libraries if c.cap and reason.rule == "libraries"),
+        pins=tuple(str(cap) for cap in part.caps if reason.rule == "libraries"),
     )

@@ -4,11 +4,10 @@ from packaging.version import Version
 
 from envfit.doctor.problem import Force, Problem
 from envfit.doctor.suspect import Suspect
-from envfit.fit.platforms import built_for
 from envfit.model.diagnosis import Fix
 from envfit.model.facts import Evidence
+from envfit.model.platforms import SYSTEMS
 from envfit.model.versions import minor
-from envfit.solver.refusal import PLATFORM_NAMES
 
 
 def of_build_kind(suspect: Suspect) -> list[Problem]:
@@ -25,7 +24,7 @@ def of_build_kind(suspect: Suspect) -> list[Problem]:
     problems = []
     # One that is known to use CUDA came from elsewhere: JetPack, conda, a build from source.
     if lacking and facts.platform and not (install.cuda or install.targets):
-        place = PLATFORM_NAMES[suspect.machine.platform]
+        place = SYSTEMS[suspect.machine.platform].title
         told = install.version or (install.ranges[0] if install.ranges else None)
         firm = facts.platform.firm and not install.custom and (told is None or told.firm)
         some = f"Some releases of {suspect.name}, such as {max(lacking)}, have"
@@ -57,7 +56,7 @@ def _lacking(suspect: Suspect) -> set[Version]:
     """The releases that have no GPU build because of the platform."""
     builds = suspect.release_builds
     if any(
-        build.uses_gpu and built_for(build, suspect.machine.platform)
+        build.uses_gpu and build.built_for(suspect.machine.platform)
         for build in suspect.matrix.builds(suspect.install.framework)
     ):
         # Of some releases the matrices hold the CPU package alone, whatever the platform.

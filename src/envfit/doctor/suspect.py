@@ -7,13 +7,10 @@ from functools import cached_property
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.fit.kernels import compiler_knows
-from envfit.fit.libraries import library_row
-from envfit.fit.platforms import built_for
 from envfit.matrices import Matrix
-from envfit.model.build import Build
 from envfit.model.facts import Evidence, Fact, Facts, Install
 from envfit.model.machine import Machine
+from envfit.model.stack import Artifact
 from envfit.model.versions import minor, specifier
 
 
@@ -28,12 +25,12 @@ def machine_of(facts: Facts) -> Machine:
     )
 
 
-def _narrowed(builds: Sequence[Build], keep: Callable[[Build], bool]) -> Sequence[Build]:
+def _narrowed(builds: Sequence[Artifact], keep: Callable[[Artifact], bool]) -> Sequence[Artifact]:
     """A clue that no build agrees with is about something else."""
     return [build for build in builds if keep(build)] or builds
 
 
-def _on_cuda(build: Build, cuda: Version) -> bool:
+def _on_cuda(build: Artifact, cuda: Version) -> bool:
     size = min(len(cuda.release), 2)
     return build.cuda is not None and build.cuda.release[:size] == cuda.release[:size]
 
@@ -58,7 +55,7 @@ class Suspect:
         return f"{title} {version.value}" if version else title
 
     @cached_property
-    def _all(self) -> Sequence[Build]:
+    def _all(self) -> Sequence[Artifact]:
         names = [self.install.framework] if self.install.framework else self.matrix.frameworks
         return [build for name in names for build in self.matrix.builds(name)]
 
@@ -76,7 +73,7 @@ class Suspect:
         return specifier(f"=={minor(version)}.*")
 
     @cached_property
-    def release_builds(self) -> Sequence[Build]:
+    def release_builds(self) -> Sequence[Artifact]:
         """Every build of those releases, for any platform."""
         builds = [build for build in self._all if build.version in self.versions]
         python = self.facts.python
@@ -85,14 +82,14 @@ class Suspect:
         return builds
 
     @cached_property
-    def platform_builds(self) -> Sequence[Build]:
-        return [build for build in self.release_builds if built_for(build, self.machine.platform)]
+    def platform_builds(self) -> Sequence[Artifact]:
+        return [build for build in self.release_builds if build.built_for(self.machine.platform)]
 
     @cached_property
-    def possible(self) -> Sequence[Build]:
+    def possible(self) -> Sequence[Artifact]:
         """The CUDA builds that the facts leave open."""
         install, toolkit = self.install, self.facts.toolkit
-        builds: Sequence[Build] = [build for build in self.platform_builds if build.cuda]
+        builds: Sequence[Artifact] = [build for build in self.platform_builds if build.cuda]
         builds = _narrowed(builds, set(self._of_package).__contains__)
         cuda = install.cuda if install.cuda and install.cuda.firm else None
         if cuda:
@@ -107,7 +104,7 @@ class Suspect:
             ends = (min(t.capability for t in targets), max(t.capability for t in targets))
             builds = _narrowed(
                 builds,
-                lambda b: all(b.cuda and compiler_knows(b.cuda, c, self.matrix) for c in ends),
+                lambda b: all(b.cuda and self.matrix.compiler_knows(b.cuda, c) for c in ends),
             )
             builds = [replace(build, targets=targets) for build in builds]
         if toolkit:
@@ -124,9 +121,9 @@ class Suspect:
     def _is_listed(self) -> bool:
         return bool(self.install.version and any(build.cuda for build in self.release_builds))
 
-    def _unlisted(self, cuda: Version) -> list[Build]:
+    def _unlisted(self, cuda: Version) -> list[Artifact]:
         """A build that the matrices lack serves, at best, what its CUDA's cuBLAS does."""
-        row = library_row("cuBLAS", cuda, cuda, self.matrix)
+        row = self.matrix.library("cuBLAS", cuda, cuda)
         like = next((b for b in (*self.release_builds, *self._all) if b.cuda), None)
         if like is None or (row is None and cuda > self.matrix.toolkits[0].version):
             return []
@@ -136,7 +133,7 @@ class Suspect:
         return [replace(bare, version=version, cuda=cuda, targets=cubins)]
 
     @cached_property
-    def probable(self) -> Sequence[Build]:
+    def probable(self) -> Sequence[Artifact]:
         """Of those, the ones for the CUDA that the report names, which may be only the system's."""
         builds = self.possible
         for clue in filter(None, (self.install.cuda, self.facts.toolkit)):
@@ -172,10 +169,10 @@ class Suspect:
         return bool(self.install.cuda and self.install.cuda.firm)
 
     @cached_property
-    def _of_package(self) -> list[Build]:
+    def _of_package(self) -> list[Artifact]:
         return self._named(self.release_builds)
 
-    def _named(self, builds: Sequence[Build]) -> list[Build]:
+    def _named(self, builds: Sequence[Artifact]) -> list[Artifact]:
         """The builds that are installed under the name of the distribution, if one was named."""
         package = self.install.package
         wanted = f"{package.value}==" if package else "=="

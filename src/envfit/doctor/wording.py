@@ -7,8 +7,8 @@ from envfit.doctor.suspect import Suspect
 from envfit.matrices import Matrix
 from envfit.model.diagnosis import Diagnosis, Finding
 from envfit.model.facts import Evidence, Facts
+from envfit.model.platforms import SYSTEMS
 from envfit.model.versions import minor
-from envfit.solver.refusal import PLATFORM_NAMES
 
 # From the start of a path to its last separator, spaces and all: `C:\Users\Ann Lee\env\`.
 _FOLDERS = re.compile(r"(?:\b[A-Za-z]:\\|\\\\|(?<![\w.])~?/).*[/\\]")
@@ -25,7 +25,7 @@ def overview(facts: Facts, matrix: Matrix) -> str:
     parts += dict.fromkeys(gpu.value.name for gpu in facts.gpus)
     parts += ["no NVIDIA GPU"] if facts.host and not facts.gpus else []
     parts += [f"driver {facts.driver.value}"] if facts.driver else []
-    parts += [PLATFORM_NAMES[facts.platform.value]] if facts.platform else []
+    parts += [SYSTEMS[facts.platform.value].title] if facts.platform else []
     return ", ".join(parts)
 
 

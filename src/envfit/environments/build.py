@@ -141,7 +141,7 @@ class Job:
         (folder / ".gitignore").write_text("*\n")
         return Receipt(
             prefix=str(self.prefix),
-            frameworks=[build.framework for build in self.plan.builds],
+            frameworks=[build.name for build in self.plan.builds],
             uses_gpu=self.plan.uses_gpu,
             packages_key=digest_of(self.asked),
             startup_key="",
@@ -152,7 +152,7 @@ class Job:
             resolution=resolution.to_json(),
             asked=self.asked,
             proven={name: str(version) for name, version in resolution.proven},
-            builds=[[b.framework, str(b.version), b.variant] for b in self.plan.builds],
+            builds=[[b.name, str(b.version), b.variant] for b in self.plan.builds],
             packages=list(self.packages),
             cpu=self.cpu,
             files=deviating,

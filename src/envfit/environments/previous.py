@@ -11,7 +11,7 @@ from envfit.environments.receipt import Receipt, list_packages
 from envfit.indexes import inventory
 from envfit.indexes.inventory import Installed
 from envfit.indexes.records import Resolution
-from envfit.model.build import Build
+from envfit.model.stack import Artifact
 from envfit.model.versions import package_of
 
 
@@ -55,10 +55,10 @@ class Previous:
             package for package in self.packages if package.record not in self.receipt.installed
         ]
 
-    def has(self, builds: Iterable[Build]) -> bool:
+    def has(self, builds: Iterable[Artifact]) -> bool:
         """Whether it was made of these builds; by their releases, if the receipt names none."""
         if self.receipt.builds:
-            return self.receipt.builds == [[b.framework, str(b.version), b.variant] for b in builds]
+            return self.receipt.builds == [[b.name, str(b.version), b.variant] for b in builds]
         releases = {package.version for package in self.resolution.pip}
         return all({str(b.version), f"{b.version}+{b.variant}"} & releases for b in builds)
 

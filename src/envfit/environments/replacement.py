@@ -91,7 +91,7 @@ class Replacement:
 
     @cached_property
     def _frameworks(self) -> set[str]:
-        return self._packages_of(build.framework for build in self.job.plan.builds)
+        return self._packages_of(build.name for build in self.job.plan.builds)
 
     @cached_property
     def _settled(self) -> set[str]:
@@ -246,7 +246,7 @@ class Replacement:
             self._warn(f"Of what was installed by hand, {', '.join(changes)}, {why}.")
         if kept := sorted(self._chosen & self.kept):
             self.job.progress(Step(f"Keeping what you added: {', '.join(kept)}"))
-        if gone := set(previous.receipt.frameworks) - {b.framework for b in self.job.plan.builds}:
+        if gone := set(previous.receipt.frameworks) - {b.name for b in self.job.plan.builds}:
             self._warn(f"This replaces {', '.join(sorted(gone))}. To have both, name both.")
 
     def share(self, folder: Path, site: str) -> None:

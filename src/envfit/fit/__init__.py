@@ -1,7 +1,25 @@
-"""The rules of fit. Each is a small function that gives its reason as data; `judge` joins them."""
+"""Does this stack fit this machine? `check` answers, and nothing else knows a rule of fit."""
 
-from envfit.fit.host import Card, Host, host_of
-from envfit.fit.reason import Reason
-from envfit.fit.verdict import Terms, Verdict, judge
+from envfit.fit.host import host_of
+from envfit.fit.kernels import UNSERVED, Reach, reach, shortfall
+from envfit.fit.libraries import Choice
+from envfit.fit.part import RULES, Options, Part, Service
+from envfit.fit.pins import Clash
+from envfit.fit.stack import Fit, check, unusable
 
-__all__ = ["Card", "Host", "Reason", "Terms", "Verdict", "host_of", "judge"]
+__all__ = [
+    "RULES",
+    "UNSERVED",
+    "Choice",
+    "Clash",
+    "Fit",
+    "Options",
+    "Part",
+    "Reach",
+    "Service",
+    "check",
+    "host_of",
+    "reach",
+    "shortfall",
+    "unusable",
+]

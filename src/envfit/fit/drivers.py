@@ -1,30 +1,23 @@
-"""Rule 3: what a driver runs."""
+"""What an NVIDIA driver runs."""
 
 import re
 
 from packaging.version import Version
 
-from envfit.fit.host import Card, Host, branch_knows, branch_of
-from envfit.fit.reason import Reason
 from envfit.matrices import Matrix
-from envfit.model.versions import Capability, Driver, minor
+from envfit.model.machine import Card, Host
+from envfit.model.reason import Reason
+from envfit.model.versions import Driver
 
 # A virtual GPU's name ends in its memory and its series: A10-8Q, RTX6000-Ada-2B, M10-2B4.
 _PROFILE = re.compile(r"(?:\d[A-Z]{0,2}|ADA|DC)[- ](\d{1,2})([ABQ])4?$", re.ASCII)
-
-
-def driver_name(host: Host) -> str:
-    """The driver, as the subject of a sentence."""
-    if host.assumed:
-        return f"Driver {host.branch}, the newest for this machine,"
-    return f"Driver {host.machine.driver}" if host.machine.driver else "The driver"
 
 
 def inside_ceiling(cuda: Version, host: Host) -> bool:
     return host.ceiling is not None and cuda.release[:2] <= host.ceiling.release
 
 
-def driver_for(cuda: Version, host: Host, matrix: Matrix, *, strict: bool = False) -> Driver:
+def for_toolkit(cuda: Version, host: Host, matrix: Matrix, *, strict: bool = False) -> Driver:
     """The first driver that runs a toolkit."""
     toolkit = matrix.toolkit(cuda)
     return toolkit.driver(host.windows) if strict else toolkit.floor(host.windows)
@@ -36,26 +29,21 @@ def runs_toolkit(cuda: Version, host: Host, matrix: Matrix, *, strict: bool) -> 
         return reason
     if cuda < matrix.toolkits[0].version:  # the matrices do not say what it needs
         return None
-    floor = driver_for(cuda, host, matrix)
-    inside = inside_ceiling(cuda, host)
-    compatible = (
-        matrix.toolkit(cuda).linux_floor is not None
-        and host.ceiling is not None
-        and host.ceiling.major == cuda.major
-    )
+    toolkit, inside = matrix.toolkit(cuda), inside_ceiling(cuda, host)
+    floor = toolkit.floor(host.windows)
+    compatible = toolkit.linux_floor and host.ceiling and host.ceiling.major == cuda.major
     if (inside or (compatible and not strict)) and _reaches(floor, host, matrix):
         return None
-    needed = driver_for(cuda, host, matrix, strict=strict)
-    if inside or host.ceiling is None:
-        has = f"{driver_name(host)} is older."
-    else:
-        has = f"{driver_name(host)} stops at CUDA {minor(host.ceiling)}."
-    forbidden = " with --strict-driver" if needed != floor else ""
-    # A toolkit that is newer than the data needs a driver that is newer than the data too.
-    known = matrix.toolkit(cuda).version.major == cuda.major
-    wanted = f"driver {needed} or later" if known else "a newer driver"
-    text = f"CUDA {minor(cuda)} needs {wanted}{forbidden}. {has}"
-    return Reason("driver", "driver-too-old", text, driver=needed if known else None)
+    needed = for_toolkit(cuda, host, matrix, strict=strict)
+    return Reason(
+        "driver.toolkit" if needed == floor else "driver.strict",
+        "driver-too-old",
+        needed=cuda,
+        found=None if inside else host.ceiling,
+        host=host,
+        # A toolkit that is newer than the data needs a driver that is newer than the data too.
+        driver=needed if toolkit.version.major == cuda.major else None,
+    )
 
 
 def _reaches(floor: Driver, host: Host, matrix: Matrix) -> bool:
@@ -64,8 +52,8 @@ def _reaches(floor: Driver, host: Host, matrix: Matrix) -> bool:
         return True
     # A driver that reports a CUDA, or is a Jetson's, counts as the one that came with that CUDA.
     # Its number may say less: cuda-compat keeps an old one, and Thor's is 580.00.
-    rows = (matrix.architectures.get(c) for gpu in host.machine.gpus for c in gpu.capabilities)
-    believed = host.machine.cuda_ceiling or (any(r and r.jetson for r in rows) and host.ceiling)
+    jetson = any(matrix.is_jetson(c) for gpu in host.machine.gpus for c in gpu.capabilities)
+    believed = host.machine.cuda_ceiling or (jetson and host.ceiling)
     return bool(believed and matrix.toolkit(believed).driver(host.windows).reaches(floor))
 
 
@@ -75,15 +63,19 @@ def _before_its_number(cuda: Version, host: Host, matrix: Matrix) -> Reason | No
         for capability in card.capabilities:
             row = matrix.architectures.get(capability)
             if row and row.same_as and cuda < row.first_cuda:
-                text = (
-                    f"{card.described(capability, matrix)}, whose JetPack supports CUDA "
-                    f"{row.first_cuda} and later, not {minor(cuda)}."
+                return Reason(
+                    "kernels.renumbered",
+                    "gpu-too-new",
+                    None,
+                    row.first_cuda,
+                    cuda,
+                    card.gpu,
+                    capability,
                 )
-                return Reason("kernels", "gpu-too-new", text, card.gpu)
     return None
 
 
-def driver_for_ptx(ptx: Version, host: Host, matrix: Matrix) -> Driver:
+def for_ptx(ptx: Version, host: Host, matrix: Matrix) -> Driver:
     toolkit = next((t for t in matrix.toolkits if t.ptx >= ptx), matrix.toolkits[-1])
     return toolkit.driver(host.windows)
 
@@ -95,21 +87,10 @@ def reads_ptx(ptx: Version, card: Card, host: Host, matrix: Matrix) -> Reason | 
     reads = matrix.toolkit(host.ceiling).ptx
     if ptx <= reads:
         return None
-    needed = driver_for_ptx(ptx, host, matrix)
-    text = (
-        f"Its kernels for the {card.gpu.name} are PTX {ptx}, which needs driver {needed} or "
-        f"later. {driver_name(host)} reads PTX up to {reads}."
+    driver = for_ptx(ptx, host, matrix)
+    return Reason(
+        "driver.ptx", "driver-too-old", None, ptx, reads, card.gpu, host=host, driver=driver
     )
-    return Reason("driver", "driver-too-old", text, card.gpu, needed)
-
-
-def first_driver(capability: Capability, host: Host, matrix: Matrix) -> Driver | None:
-    """The first driver whose branch knows a GPU."""
-    row = matrix.architectures.get(capability)
-    if not (row and row.first_branch):
-        return None
-    toolkit = next((t for t in matrix.toolkits if branch_of(t) >= row.first_branch), None)
-    return toolkit and toolkit.driver(host.windows)
 
 
 def _graphics_only(card: Card) -> Reason | None:
@@ -120,9 +101,8 @@ def _graphics_only(card: Card) -> Reason | None:
     maxwell = any(capability.major == 5 for capability in card.capabilities)
     if profile[2] == "Q" and (profile[1] == "8" or not maxwell):
         return None
-    wanted = "the 8Q profile" if maxwell else "a profile of the Q or C series"
-    text = f"The {card.gpu.name} is a virtual GPU whose profile has no CUDA. It needs {wanted}."
-    return Reason("branch", "unsupported-platform", text, card.gpu)
+    kind = "branch.profile-8q" if maxwell else "branch.profile"
+    return Reason(kind, "unsupported-platform", gpu=card.gpu)
 
 
 def knows_gpu(card: Card, host: Host, matrix: Matrix) -> Reason | None:
@@ -135,16 +115,14 @@ def knows_gpu(card: Card, host: Host, matrix: Matrix) -> Reason | None:
         row = matrix.architectures.get(capability)
         if row is None:
             continue
-        gpu = card.described(capability, matrix)
         if host.machine.platform == "wsl" and not row.wsl:
-            text = f"{gpu}, which WSL2 does not support."
-            return Reason("branch", "unsupported-platform", text, card.gpu)
-        if branch_knows(host.branch, capability, matrix):
+            reason = Reason("branch.wsl", "unsupported-platform")
+        elif matrix.branch_knows(host.branch, capability):
             continue
-        if host.branch > (row.last_branch or host.branch):
-            text = f"{gpu}, which drivers dropped after branch {row.last_branch}."
-            return Reason("branch", "gpu-too-old", text, card.gpu)
-        needed = first_driver(capability, host, matrix)
-        text = f"{gpu}, which needs driver {needed} or later. {driver_name(host)} is older."
-        return Reason("branch", "driver-too-old", text, card.gpu, needed)
+        elif host.branch > (row.last_branch or host.branch):
+            reason = Reason("branch.late", "gpu-too-old", needed=row.last_branch)
+        else:
+            driver = matrix.first_driver(capability, host.windows)
+            reason = Reason("branch.early", "driver-too-old", driver=driver)
+        return reason._replace(gpu=card.gpu, capability=capability, host=host)
     return None

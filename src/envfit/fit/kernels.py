@@ -1,4 +1,4 @@
-"""Rule 1: which GPUs a set of compiled targets serves."""
+"""Which GPUs a set of compiled targets serves."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -85,20 +85,3 @@ def shortfall(targets: Iterable[Target], capability: Capability) -> str:
     later = any(target.capability > capability for target in targets)
     earlier = any(target.capability.major < capability.major for target in targets)
     return "gpu-too-old" if later and not earlier else "gpu-too-new"
-
-
-def compiler_knows(cuda: Version, capability: Capability, matrix: Matrix) -> bool:
-    """Whether NVRTC and ptxas of toolkit `cuda` can compile for a GPU."""
-    row = matrix.architectures.get(capability)
-    if row is None:
-        return False
-    rows = [row, matrix.architectures[row.same_as]] if row.same_as else [row]
-    return any(
-        r.first_cuda <= cuda and cuda.release[:2] <= (r.last_cuda or cuda).release for r in rows
-    )
-
-
-def generation(capability: Capability, matrix: Matrix) -> str:
-    """`Ampere (8.6)`."""
-    row = matrix.architectures.get(capability)
-    return f"{row.name} ({capability})" if row else f"capability {capability}"

@@ -1,4 +1,4 @@
-"""Rule 2: cuBLAS and cuDNN must serve the GPU too."""
+"""Which cuBLAS and cuDNN a build gets. They must serve the GPU too."""
 
 from functools import cache
 from typing import NamedTuple
@@ -7,77 +7,73 @@ from packaging.version import Version
 
 from envfit.fit.kernels import Reach, reach, weakest
 from envfit.matrices import Matrix
-from envfit.matrices.tables.hardware import LIBRARY, Library
-from envfit.model.build import Build
-from envfit.model.versions import Capability, Pin, specifier
+from envfit.matrices.tables.hardware import Library
+from envfit.model.stack import Artifact
+from envfit.model.versions import Capability, Pin, Target, disjoint
 
 
 class Choice(NamedTuple):
-    """The release of a library that a build gets, and the cap that keeps it there."""
+    """The release of a library that a build gets."""
 
-    row: Library
+    name: str
     version: Version
+    targets: tuple[Target, ...]
+    cuda: Version | None
+    # Its wheel, and the limit that keeps that at this release.
+    package: str | None = None
     cap: Pin | None = None
     # Whether the build accepts a range of it, and so takes what another build pins.
     floats: bool = False
 
+    @staticmethod
+    def of(row: Library, version: Version, cuda: Version) -> "Choice":
+        return Choice(row.name, version, row.served, cuda, row.package)
 
-def library_reach(row: Library, capability: Capability, cuda: Version, matrix: Matrix) -> Reach:
-    """A library's PTX counts only where its maker says that it serves later GPUs."""
-    targets = (target for target in row.targets if row.jit or target.kind == "sm")
-    return reach(targets, capability, cuda, matrix)
-
-
-def library_row(name: str, version: Version, cuda: Version, matrix: Matrix) -> Library | None:
-    """The row that holds for a release of a library; the first, for one older than them all."""
-    rows = _rows(name, cuda.major, matrix)
-    return next(
-        (row for row in reversed(rows) if row.version <= version), rows[0] if rows else None
-    )
+    def reach(self, capability: Capability, matrix: Matrix) -> Reach:
+        return reach(self.targets, capability, self.cuda, matrix)
 
 
 def choose_libraries(
-    build: Build, capabilities: tuple[Capability, ...], matrix: Matrix
-) -> list[Choice]:
-    """For each library, the newest release that the build accepts and that serves the GPUs best."""
-    if build.cuda is None:
-        return []
-    cuda = build.cuda
+    build: Artifact, capabilities: tuple[Capability, ...], matrix: Matrix
+) -> tuple[Choice, ...]:
+    """Those that it states; else the newest that it accepts and that serve the GPUs best."""
+    if build.libraries is not None or build.cuda is None:
+        return tuple(
+            Choice(one.name, one.version, one.targets, build.cuda) for one in build.libraries or ()
+        )
+    return _best(build.cuda, build.cudnn, build.requires, capabilities, matrix)
 
+
+@cache
+def _best(
+    cuda: Version,
+    cudnn: Version | None,
+    requires: tuple[Pin, ...],
+    capabilities: tuple[Capability, ...],
+    matrix: Matrix,
+) -> tuple[Choice, ...]:
     def service(choice: Choice) -> int:
-        reaches = (library_reach(choice.row, c, cuda, matrix) for c in capabilities)
-        return weakest(reaches).rank
+        return weakest(choice.reach(capability, matrix) for capability in capabilities).rank
 
     chosen = []
-    for name, version in (("cuBLAS", cuda), ("cuDNN", build.cudnn)):
-        if version and (row := library_row(name, version, cuda, matrix)):
-            choices = _accepted(build, row, version, matrix) or [Choice(row, version)]
-            chosen.append(max(choices, key=service) if len(choices) > 1 else choices[0])
-    return chosen
+    for name, version in (("cuBLAS", cuda), ("cuDNN", cudnn)):
+        if version and (row := matrix.library(name, version, cuda)):
+            pin = next((pin for pin in requires if pin.name == row.package), None)
+            floats = pin and not pin.versions.startswith("==")
+            choices = _accepted(pin, name, version, cuda, matrix) if pin and floats else []
+            chosen.append(max(choices, key=service, default=Choice.of(row, version, cuda)))
+    return tuple(chosen)
 
 
-def _accepted(build: Build, row: Library, version: Version, matrix: Matrix) -> list[Choice]:
-    """What a build's open range on a library's wheel lets an installer take, newest first."""
-    pin = next((pin for pin in build.requires if pin.name == row.package), None)
-    if pin is None or pin.versions.startswith("=="):
-        return []
-    rows = _rows(row.name, row.cuda, matrix)
+def _accepted(pin: Pin, name: str, version: Version, cuda: Version, matrix: Matrix) -> list[Choice]:
+    """What an open range on a library's wheel lets an installer take, newest first."""
+    rows = matrix.libraries(name, cuda.major)
     choices: list[Choice] = []
     for this, following in reversed(list(zip(rows, [*rows[1:], None], strict=True))):
         below = f"<{following.version}" if following else ""
         if not disjoint(pin.versions, f">={this.version},{below}"):
-            cap = Pin(pin.name, below) if choices else None
-            choices.append(Choice(this, max(this.version, version), cap, floats=True))
+            choice = Choice.of(this, max(this.version, version), cuda)
+            choices.append(
+                choice._replace(cap=Pin(pin.name, below) if choices else None, floats=True)
+            )
     return choices
-
-
-@cache
-def disjoint(versions: str, others: str) -> bool:
-    """Whether no version meets both specifiers."""
-    return specifier(versions).is_disjoint(specifier(others))
-
-
-@cache
-def _rows(name: str, cuda: int, matrix: Matrix) -> list[Library]:
-    rows = (row for row in matrix.rows(LIBRARY) if (row.name, row.cuda) == (name, cuda))
-    return sorted(rows, key=lambda row: row.version)

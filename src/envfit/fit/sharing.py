@@ -1,27 +1,45 @@
-"""What frameworks in one environment must agree on. No installer checks most of it."""
+"""What the artifacts of one environment must agree on. No installer checks most of it."""
 
 import re
+from collections.abc import Sequence
 
-from envfit.fit.platforms import span
-from envfit.fit.verdict import Verdict, clashes
-from envfit.model.build import Build
+from envfit.fit.part import Part
+from envfit.model.reason import Reason
+from envfit.model.stack import Artifact
+from envfit.model.versions import contradictions
 
 
-def conflict(one: Verdict, other: Verdict) -> tuple[str, str] | None:
-    """The first thing that two builds disagree on, as each of them needs it."""
-    a, b = one.build, other.build
+def conflict(one: Part, other: Part) -> Reason | None:
+    """The first thing that two disagree on. Each of its `because` is what one of them needs."""
+    if needs := _disagreement(one, other):
+        kind, mine, theirs = needs
+        both = (Reason(kind, "", one.artifact, mine), Reason(kind, "", other.artifact, theirs))
+        return Reason("sharing.conflict", "library-mismatch", because=both)
+    return None
+
+
+def no_common_python(parts: Sequence[Part]) -> list[Reason]:
+    each = [set(part.pythons) for part in parts if part.pythons]
+    apart = len(each) > 2 and not set.intersection(*each)
+    return [Reason("sharing.no-python", "unsupported-python")] if apart else []
+
+
+def _disagreement(one: Part, other: Part) -> tuple[str, object, object] | None:
+    a, b = one.artifact, other.artifact
     if a.cuda and b.cuda and a.cuda.major != b.cuda.major:
-        return f"CUDA {a.cuda.major}", f"CUDA {b.cuda.major}"
+        return "needs.cuda", a.cuda.major, b.cuda.major
     if a.cudnn and b.cudnn and a.cudnn.major != b.cudnn.major:
-        return f"cuDNN {a.cudnn.major}", f"cuDNN {b.cudnn.major}"
-    if set(one.pythons).isdisjoint(other.pythons):
-        return f"Python {span(one.pythons)}", f"Python {span(other.pythons)}"
+        return "needs.cudnn", a.cudnn.major, b.cudnn.major
+    if a.python and b.python and set(one.pythons).isdisjoint(other.pythons):
+        return "needs.python", one.pythons, other.pythons
     theirs = _conda(b)
     for name, spec in _conda(a).items():
         if theirs.get(name, spec) != spec:
-            return spec, theirs[name]
-    return next(((str(x), str(y)) for x, y in clashes(one.pins, other.pins)), None)
+            return "needs.package", spec, theirs[name]
+    return next(
+        (("needs.package", x, y) for x, y in contradictions(one.limits, other.limits)), None
+    )
 
 
-def _conda(build: Build) -> dict[str, str]:
+def _conda(build: Artifact) -> dict[str, str]:
     return {re.split(r"[=<>! ]", spec)[0]: spec for spec in build.conda}

@@ -1,105 +1,134 @@
-"""Rules 1 to 3 for one GPU: its support is the weakest of the framework and its libraries."""
+"""The one question."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
-from envfit.fit import kernels
-from envfit.fit.host import Card
-from envfit.fit.kernels import Reach
-from envfit.fit.libraries import Choice, library_reach
-from envfit.fit.reason import Reason
+from envfit.fit import pins, sharing
+from envfit.fit.cuda import CudaPart
+from envfit.fit.host import host_of
+from envfit.fit.kernels import weakest
+from envfit.fit.part import Options, Part
 from envfit.matrices import Matrix
-from envfit.model.build import Build
-from envfit.model.versions import Capability, Target, minor
+from envfit.model.machine import NO_DEVICES, NOT_PASSED, Host, Machine
+from envfit.model.plan import Support
+from envfit.model.reason import Reason
+from envfit.model.stack import Artifact, Stack
+
+# Who judges an artifact's GPUs, by its runtime.
+_RUNTIMES: dict[str | None, type[Part]] = {"cuda": CudaPart}
 
 
-class Service(NamedTuple):
-    """What a build does for one GPU."""
-
-    # The framework's own kernels, and the weakest part of the stack.
-    own: Reach
-    whole: Reach
-    refusal: Reason | None = None
-
-
-def serve(
-    build: Build, cuda: Version, libraries: Sequence[Choice], card: Card, matrix: Matrix
-) -> Service:
-    """The service that holds for every capability that the card can have."""
-    services = [_serve(build, cuda, libraries, card, c, matrix) for c in card.capabilities]
-    own = kernels.weakest(service.own for service in services)
-    worst = min(services, key=lambda s: s.whole.rank, default=Service(own, own))
-    return worst._replace(own=own)
-
-
-def _serve(
-    build: Build,
-    cuda: Version,
-    libraries: Sequence[Choice],
-    card: Card,
-    capability: Capability,
-    matrix: Matrix,
-) -> Service:
-    own = _own_reach(build, cuda, capability, matrix)
-    # A build made for a Jetson uses JetPack's libraries, which the rows are not about.
-    libraries = () if _is_jetson(capability, matrix) else libraries
-    below = [(choice, library_reach(choice.row, capability, cuda, matrix)) for choice in libraries]
-    whole = kernels.weakest([own, *(reach for _, reach in below)])
-    if whole.support != "none":
-        return Service(own, whole)
-
-    gpu = card.described(capability, matrix)
-    name = matrix.name_of(build)
-    if _is_jetson(capability, matrix):
-        text = f"{gpu}, a Jetson, which needs a build made for it, such as JetPack's."
-        refusal = Reason("kernels", "unsupported-platform", text)
-    elif outside := _outside_toolkit(cuda, capability, matrix):
-        cause, text = outside
-        refusal = Reason("kernels", cause, f"{gpu}, {text}. {name} is built on CUDA {minor(cuda)}.")
-    elif own.support == "none":
-        text = f"{gpu}. {name} {_holds(build.targets, cuda)}."
-        refusal = Reason("kernels", kernels.shortfall(build.targets, capability), text)
-    else:
-        row, version, *_ = next(choice for choice, reach in below if reach.support == "none")
-        text = f"{gpu}. {name} needs {row.name} {minor(version)}, which has no kernels for it."
-        refusal = Reason("libraries", kernels.shortfall(row.targets, capability), text)
-    return Service(own, whole, refusal._replace(gpu=card.gpu))
-
-
-def _own_reach(build: Build, cuda: Version, capability: Capability, matrix: Matrix) -> Reach:
-    if not build.targets:
-        knows = kernels.compiler_knows(cuda, capability, matrix)
-        return kernels.NATIVE if knows else kernels.UNSERVED
-    own = kernels.reach(build.targets, capability, cuda, matrix)
-    # A build with only PTX for a Jetson was not made for one, and brings a server's libraries.
-    return kernels.UNSERVED if own.support == "jit" and _is_jetson(capability, matrix) else own
-
-
-def _is_jetson(capability: Capability, matrix: Matrix) -> bool:
-    return capability in matrix.architectures and matrix.architectures[capability].jetson
-
-
-def _outside_toolkit(
-    cuda: Version, capability: Capability, matrix: Matrix
-) -> tuple[str, str] | None:
-    """The cause, and its words, when a toolkit is from before or after a GPU's generation."""
-    row = matrix.architectures.get(capability)
-    if row is None or kernels.compiler_knows(cuda, capability, matrix):
-        return None
-    if cuda > row.first_cuda:
-        return "gpu-too-old", f"which CUDA dropped after {row.last_cuda}"
-    # A cubin for the first GPU of a major serves the later ones.
-    first = min(
-        r.first_cuda for c, r in matrix.architectures.items() if c.major == capability.major
+def check(
+    stack: Stack, machine: Machine | Host, matrix: Matrix, options: Options = Options()
+) -> "Fit":
+    """A `Host` may leave some of its machine's GPUs out. Each rule runs when it is first needed."""
+    host = machine if isinstance(machine, Host) else host_of(machine, matrix)
+    return Fit(
+        tuple(
+            _RUNTIMES.get(artifact.runtime, Part)(artifact, stack, host, options, matrix)
+            for artifact in stack.artifacts
+        )
     )
-    needed = first if cuda < first else row.first_cuda
-    return "gpu-too-new", f"which needs CUDA {str(needed).removesuffix('.0')} or later"
 
 
-def _holds(targets: Sequence[Target], cuda: Version) -> str:
-    if not targets:
-        return f"compiles its kernels with CUDA {minor(cuda)}, which does not know it"
-    listed = ", ".join(map(str, sorted({target.capability for target in targets})))
-    return f"has kernels for {listed} only"
+class Fit(NamedTuple):
+    """A stack on a host. The parts of several checks on one host can be joined into one."""
+
+    parts: tuple[Part, ...]
+
+    @property
+    def verdict(self) -> Literal["fits", "misfit", "unknown"]:
+        causes = {reason.cause for reason in self.reasons}
+        return "misfit" if causes - {"unknown-gpu"} else "unknown" if causes else "fits"
+
+    @property
+    def fits(self) -> bool:
+        return (
+            not any(self._of_machine()) and all(p.fits for p in self.parts) and not self.conflicts
+        )
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """All that stands against it."""
+        own = (reason for part in self.parts for reason in part.reasons)
+        return [*self._of_machine(), *own, *self.conflicts]
+
+    @property
+    def support(self) -> list[Support]:
+        """For each of the host's cards, the least that a GPU build does for it."""
+        services = zip(*(p.services for p in self.parts if p.artifact.uses_gpu), strict=True)
+        found = [weakest(service.whole for service in each).support for each in services]
+        return found or ["none"] * len(self.host.cards)
+
+    @property
+    def conflicts(self) -> list[Reason]:
+        """What its artifacts disagree on, pair by pair; or else, all together."""
+        pairs = (sharing.conflict(*pair) for pair in combinations(self.parts, 2))
+        return [*filter(None, pairs)] or sharing.no_common_python(self.parts)
+
+    def clashes(self, python: Version) -> Iterator[pins.Clash]:
+        """The pins that cannot stay as they are, on one of its Pythons."""
+        first = self.parts[0]
+        settled = [part.settled(python) for part in self.parts]
+        return pins.clashes(first.stack.pins, settled, python, first.matrix)
+
+    def on(self, host: Host) -> "Fit":
+        first = self.parts[0]
+        stack = first.stack._replace(artifacts=self.artifacts)
+        return check(stack, host, first.matrix, first.options)
+
+    def _of_machine(self) -> Iterator[Reason]:
+        platform = self.host.machine.platform
+        for artifact in self.artifacts:
+            if not artifact.built_for(platform):
+                yield Reason("platform.other", "unsupported-platform", artifact, found=platform)
+        if self.uses_gpu and (reason := unusable(self.host)):
+            yield reason
+
+    @property
+    def host(self) -> Host:
+        return self.parts[0].host
+
+    @property
+    def artifacts(self) -> tuple[Artifact, ...]:
+        return tuple(part.artifact for part in self.parts)
+
+    @property
+    def versions(self) -> tuple[Version, ...]:
+        return tuple(part.artifact.version for part in self.parts)
+
+    @property
+    def uses_gpu(self) -> bool:
+        return any(part.artifact.uses_gpu for part in self.parts)
+
+    @property
+    def cuda(self) -> Version | None:
+        """The toolkit whose libraries are installed: a build that pins them decides."""
+        on_cuda = [part for part in self.parts if part.artifact.cuda]
+        fixed = [p for p in on_cuda if not any(choice.floats for choice in p.libraries)]
+        return max((p.artifact.cuda for p in fixed or on_cuda if p.artifact.cuda), default=None)
+
+    @property
+    def pythons(self) -> set[Version]:
+        return set.intersection(*(set(part.pythons) for part in self.parts))
+
+    @property
+    def compilers_know(self) -> bool:
+        return all(part.compilers_know for part in self.parts)
+
+
+def unusable(host: Host) -> Reason | None:
+    """Why no GPU build at all can be said to fit: its driver, or a GPU of unknown kind."""
+    machine = host.machine
+    if machine.driver_state == "ok" or machine.lacks_gpu:
+        unknown = (card.gpu for card in host.cards if not card.capabilities)
+        return next((Reason("machine.unknown-gpu", "unknown-gpu", gpu=g) for g in unknown), None)
+    reason = Reason("machine.no-driver", "driver-broken", host=host, found=machine.notes)
+    if machine.driver_state == "missing":
+        return reason
+    if withheld := tuple(note for note in machine.notes if note in (NO_DEVICES, NOT_PASSED)):
+        return reason._replace(kind="machine.withheld", found=withheld)
+    return reason._replace(kind="machine.broken-driver")

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from envfit.matrices import load_matrix
 from envfit.matrices.tables.filenames import FILENAME
-from envfit.model.machine import wheel_platform
 from envfit.model.plan import Index, Plan
+from envfit.model.platforms import wheel_platform
 
 
 def addressed(plan: Plan) -> list[str]:

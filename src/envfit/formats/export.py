@@ -14,10 +14,11 @@ from envfit.indexes.preferences import CHANNEL
 from envfit.indexes.settings import PYPI, Settings
 from envfit.installer.install import load_settings
 from envfit.locks.follow import from_lock, staleness
-from envfit.locks.lock import Lock, Stack
+from envfit.locks.lock import Lock, LockedStack
 from envfit.locks.text import read_lock
 from envfit.matrices import Matrix, load_matrix
-from envfit.model.machine import Json, Machine, wheel_platform
+from envfit.model.machine import Json, Machine
+from envfit.model.platforms import wheel_platform
 from envfit.workspace import LOCK, root
 
 FORMATS = tuple(exports.FORMATS)
@@ -108,7 +109,7 @@ def export(
     return Export(format, tuple(stack.name for stack in chosen), text(format), beside, tuple(notes))
 
 
-def _named(lock: Lock, names: Sequence[str], several: bool) -> list[Stack]:
+def _named(lock: Lock, names: Sequence[str], several: bool) -> list[LockedStack]:
     """A stack goes by its own name, or by that of one of its machines."""
     known = {name: stack for stack in lock.stacks for name in stack.plan.machines}
     known |= {stack.name: stack for stack in lock.stacks}
@@ -124,7 +125,7 @@ def _named(lock: Lock, names: Sequence[str], several: bool) -> list[Stack]:
     return chosen
 
 
-def _by_default(lock: Lock, path: Path, several: bool, matrix: Matrix) -> list[Stack]:
+def _by_default(lock: Lock, path: Path, several: bool, matrix: Matrix) -> list[LockedStack]:
     """This host's stack, or the only one of its platform; with `several`, others' newest too."""
     if len(lock.stacks) == 1:
         return list(lock.stacks)
@@ -152,7 +153,7 @@ def _by_default(lock: Lock, path: Path, several: bool, matrix: Matrix) -> list[S
     return own
 
 
-def _locate(stack: Stack, settings: Settings, progress: Progress) -> Mapping[str, str]:
+def _locate(stack: LockedStack, settings: Settings, progress: Progress) -> Mapping[str, str]:
     from envfit.indexes.packages import open_packages
 
     with open_packages(settings, progress) as packages:

@@ -13,11 +13,12 @@ from envfit.errors import InputError
 from envfit.formats.render import marker, render
 from envfit.indexes.records import CondaPackage, File, PipPackage, local_path
 from envfit.locks.facts import glibc_of
-from envfit.locks.lock import Stack
-from envfit.model.machine import Json, wheel_platform
+from envfit.locks.lock import LockedStack
+from envfit.model.machine import Json
+from envfit.model.platforms import wheel_platform
 
 # The address of each of a stack's pip files, by its name.
-Locate = Callable[[Stack], Mapping[str, str]]
+Locate = Callable[[LockedStack], Mapping[str, str]]
 
 
 class Context(NamedTuple):
@@ -32,7 +33,7 @@ class Context(NamedTuple):
     companion: str = ""
 
 
-def _render(format: str, stacks: Sequence[Stack], context: Context, **values: object) -> str:
+def _render(format: str, stacks: Sequence[LockedStack], context: Context, **values: object) -> str:
     values |= {"stacks": stacks, "stack": stacks[0], "notes": context.notes}
     return render(f"export/{format}.j2", by_hand=_by_hand, **values)
 
@@ -41,11 +42,11 @@ def _by_hand(package: PipPackage) -> list[str]:
     return ["pip", "install", "--no-deps", *(["-e"] if package.editable else []), package.url]
 
 
-def requirements(stacks: Sequence[Stack], context: Context) -> str:
+def requirements(stacks: Sequence[LockedStack], context: Context) -> str:
     return _render("requirements", stacks, context)
 
 
-def explicit(stacks: Sequence[Stack], context: Context) -> str:
+def explicit(stacks: Sequence[LockedStack], context: Context) -> str:
     packages = _in_order(stacks[0].resolution.conda)
     values = {"channel": context.channel(), "companion": context.companion}
     return _render("explicit", stacks, context, packages=packages, **values)
@@ -72,7 +73,7 @@ def _in_order(packages: Sequence[CondaPackage]) -> list[CondaPackage]:
     return [package for name in ["python", *waiting] for package in visit(name)]
 
 
-def pylock(stacks: Sequence[Stack], context: Context) -> str:
+def pylock(stacks: Sequence[LockedStack], context: Context) -> str:
     (stack,) = stacks
     urls = context.locate(stack)
     document = {
@@ -107,7 +108,7 @@ def _pylock_package(package: PipPackage, urls: Mapping[str, str]) -> Json:
     return entry | {"directory": {"path": str(path), "editable": package.editable}}
 
 
-def conda_lock(stacks: Sequence[Stack], context: Context) -> str:
+def conda_lock(stacks: Sequence[LockedStack], context: Context) -> str:
     """Through conda-lock's own models and writer. It solves nothing."""
     try:
         from conda_lock.lockfile import write_conda_lock_file
@@ -136,7 +137,7 @@ def conda_lock(stacks: Sequence[Stack], context: Context) -> str:
         return _render("conda-lock", stacks, context, body=path.read_text())
 
 
-def _conda_lock_entries(stack: Stack, context: Context) -> Iterator[dict[str, Any]]:
+def _conda_lock_entries(stack: LockedStack, context: Context) -> Iterator[dict[str, Any]]:
     common = {"platform": wheel_platform(stack.plan.platform), "categories": {"main"}}
     channel, urls = context.channel(), context.locate(stack)
     for conda in stack.resolution.conda:

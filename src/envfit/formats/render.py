@@ -11,10 +11,11 @@ import jinja2
 from packaging.requirements import Requirement
 
 from envfit import files, resources
+from envfit.explain.commands import command_line
 from envfit.formats.addresses import addressed
 from envfit.model.indexes import FurtherIndex
-from envfit.model.machine import Platform, marker_values
-from envfit.model.plan import PREFIX, Plan, command_line
+from envfit.model.plan import PREFIX, Plan
+from envfit.model.platforms import Platform, marker_values
 from envfit.model.versions import Pin, package_of
 
 _PROVEN = "No newer than it was seen to work with. Drop a limit if a package needs more."

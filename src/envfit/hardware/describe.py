@@ -12,7 +12,8 @@ from envfit import files as text_files
 from envfit.errors import InputError
 from envfit.matrices import Matrix, load_matrix
 from envfit.matrices import fields as f
-from envfit.model.machine import Gpu, Machine, Platform, has_windows_driver
+from envfit.model.machine import Gpu, Machine, Statement
+from envfit.model.platforms import Platform, has_windows_driver, is_linux
 from envfit.model.versions import Driver, version
 
 T = TypeVar("T")
@@ -93,7 +94,7 @@ def _read(path: str, matrix: Matrix) -> list[Machine]:
     found = read_machines(text_files.read_text(path, FILE_LIMIT, log=True), place, name, matrix)
     # A pipe can't be read again, and a fleet's file names more than one of its machines.
     if len(found) == 1 and Path(path).is_file():
-        return [replace(found[0], arguments=("--machine", path))]
+        return [replace(found[0], stated=(("file", path),))]
     return found
 
 
@@ -116,7 +117,7 @@ def _typed(names: list[str], driver: str | None, matrix: Matrix) -> Machine:
         gpus=tuple(gpus),
         driver_state="ok" if gpus else "missing",
         other_gpus=tuple(others),
-        arguments=tuple(word for name in names for word in ("--gpu", name)),
+        stated=tuple(("gpu", name) for name in names),
     )
 
 
@@ -137,12 +138,10 @@ def overridden(
     machine: Machine, driver: str | None, platform: Platform | None, glibc: str | None
 ) -> Machine:
     if platform and platform != machine.platform:
-        linux = platform.startswith(("linux", "wsl"))
+        linux = is_linux(platform)
         machine = replace(machine, platform=platform, glibc=machine.glibc if linux else None)
         if platform == "osx-arm64" and machine.probe != "flags":
-            machine = Machine(
-                machine.name, platform, driver_state="missing", arguments=machine.arguments
-            )
+            machine = Machine(machine.name, platform, driver_state="missing", stated=machine.stated)
     if driver is not None and machine.gpus:
         typed = _driver(driver)
         machine = replace(
@@ -156,11 +155,10 @@ def overridden(
     if glibc is not None:
         check = f.matching(r"2\.[0-9]{1,2}", "2.31")
         machine = replace(machine, glibc=_flag("--glibc", glibc, lambda text: version(check(text))))
-    if machine.arguments is None:
-        return machine
-    given = {"--driver": driver, "--platform": platform, "--glibc": glibc}
-    flags = [word for flag, value in given.items() if value for word in (flag, value)]
-    return replace(machine, arguments=(*machine.arguments, *flags))
+    given: dict[Statement, str | None] = {"driver": driver, "platform": platform, "glibc": glibc}
+    for key, value in given.items():
+        machine = machine.restated(key, value) if value else machine
+    return machine
 
 
 def _named_apart(found: list[Machine]) -> tuple[Machine, ...]:

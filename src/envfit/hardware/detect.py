@@ -6,12 +6,13 @@ from pathlib import Path
 
 from envfit.errors import EnvfitError
 from envfit.hardware import visibility
-from envfit.hardware.files.smi_failures import NO_DEVICES, NOT_LOADED, NOT_PASSED
+from envfit.hardware.files.smi_failures import NOT_LOADED
 from envfit.hardware.probes import nvml, system, tools
 from envfit.hardware.probes.answer import TIMEOUT, Answer
 from envfit.hardware.probes.system import NVIDIA, OTHER_VENDORS, ROOT, Device
 from envfit.matrices import Matrix
-from envfit.model.machine import UNKNOWN_GPU, DriverState, Machine, Platform
+from envfit.model.machine import NO_DEVICES, NOT_PASSED, UNKNOWN_GPU, DriverState, Machine
+from envfit.model.platforms import Platform
 
 _NO_LIBRARIES = "NVIDIA's kernel module is loaded, but its libraries are not on the loader's path."
 _FROM_WINDOWS = (
@@ -50,7 +51,7 @@ def detect_host(
         other_gpus=tuple(others),
         probe=answer.probe,
         notes=(*answer.notes, *notes),
-        arguments=(),
+        stated=(),
         hostname=platform.node() or None,
     )
 

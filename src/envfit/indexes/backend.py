@@ -4,7 +4,6 @@ import os
 import platform
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -14,7 +13,6 @@ from packaging.version import Version
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, UndecidedError
 from envfit.indexes.records import Resolution
-from envfit.model.machine import Platform
 from envfit.model.plan import Plan
 
 
@@ -49,19 +47,6 @@ class Backend(Protocol):
 
     def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
         """Put its own packages in `folder`, to be used once that is renamed to `prefix`."""
-
-
-def host_platform() -> Platform | None:
-    """The platform whose packages run here."""
-    platforms: dict[tuple[str, str], Platform] = {
-        ("linux", "x86_64"): "linux-64",
-        ("linux", "aarch64"): "linux-aarch64",
-        ("win32", "AMD64"): "win-64",
-        ("darwin", "arm64"): "osx-arm64",
-    }
-    # Under Rosetta, Python sees an Intel CPU, and only the kernel's own name tells.
-    cpu = "arm64" if "RELEASE_ARM64" in platform.version() else platform.machine()
-    return platforms.get((sys.platform, cpu))
 
 
 def host_glibc() -> Version | None:

@@ -20,8 +20,9 @@ from envfit.indexes.backend import Progress, Step, common_failure, damaged_cache
 from envfit.indexes.preferences import CHANNEL
 from envfit.indexes.records import CondaPackage, Resolution
 from envfit.indexes.settings import PATIENCE, Settings, digest
-from envfit.model.machine import Json, wheel_platform
+from envfit.model.machine import Json
 from envfit.model.plan import Plan
+from envfit.model.platforms import wheel_platform
 from envfit.model.versions import minor
 
 _WORKER = Path(__file__).parent / "standalone" / "conda_worker.py"

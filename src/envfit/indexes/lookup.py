@@ -14,15 +14,9 @@ from envfit.indexes.index import Index, Progress, Wheel
 from envfit.indexes.settings import PYPI, Settings
 from envfit.matrices import Matrix
 from envfit.matrices.tables.projects import COMPANION
-from envfit.model.machine import Platform, wheel_platform
+from envfit.model.platforms import SYSTEMS, Platform
 from envfit.model.versions import Pin
 
-_TAGS = {
-    "linux-64": r"(many)?linux.*_x86_64",
-    "linux-aarch64": r"(many)?linux.*_aarch64",
-    "win-64": r"win_amd64",
-    "osx-arm64": r"macosx.*_(arm64|universal2)",
-}
 _LISTED = 8
 
 
@@ -79,7 +73,7 @@ def _versions(pin: Pin) -> SpecifierSet:
 
 
 def for_platform(wheels: Iterable[Wheel], platform: Platform) -> list[Wheel]:
-    pattern = re.compile(f"any|{_TAGS[wheel_platform(platform)]}")
+    pattern = re.compile(f"any|{SYSTEMS[platform].wheel_tags}")
     return [w for w in wheels if any(pattern.fullmatch(tag.platform) for tag in w.tags)]
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from envfit.errors import EnvfitError
+from envfit.hardware.probes.system import native_platform
 from envfit.indexes import inventory
 from envfit.indexes.backend import (
     Backend,
@@ -19,7 +20,6 @@ from envfit.indexes.backend import (
     Step,
     damaged_cache,
     host_glibc,
-    host_platform,
     interpreter,
     silent,
 )
@@ -126,7 +126,7 @@ class Packages:
 
     def _python_for(self, plan: Plan) -> Path | None:
         """The plan's Python in the cache: a `setup.py` answers for the Python that runs it."""
-        host, glibc = host_platform(), host_glibc()
+        host, glibc = native_platform(), host_glibc()
         mirror = self._settings.address(CHANNEL, "")
         name = f"{minor(plan.python)}-{digest(f'{host} {glibc} {mirror}')[:8]}"
         prefix = self._settings.cache / "pythons" / name

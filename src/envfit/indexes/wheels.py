@@ -10,16 +10,17 @@ from pathlib import Path
 
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
+from envfit.hardware.probes.system import native_platform
 from envfit.indexes import constraints, launchers, pylock, sdists
-from envfit.indexes.backend import Progress, Step, host_glibc, host_platform, interpreter
+from envfit.indexes.backend import Progress, Step, host_glibc, interpreter
 from envfit.indexes.holding import NO_ANSWER, Versions, beyond, hold, release
 from envfit.indexes.records import PipPackage, Resolution
 from envfit.indexes.routes import Routes
 from envfit.indexes.settings import Settings
 from envfit.indexes.uv import Command
 from envfit.indexes.wheelhouses import Wheelhouses
-from envfit.model.machine import wheel_platform
 from envfit.model.plan import Plan
+from envfit.model.platforms import SYSTEMS, is_linux, wheel_platform
 from envfit.model.versions import canonical_name
 
 # The glibc 2.x versions that `--python-platform` can name.
@@ -291,15 +292,13 @@ class _Resolver:
 def _platform(plan: Plan) -> str:
     """The flag that names the plan's platform; none when only the interpreter can tell it."""
     subdir = wheel_platform(plan.platform)
-    if not subdir.startswith("linux"):
-        triple = "x86_64-pc-windows-msvc" if subdir == "win-64" else "aarch64-apple-darwin"
-        return f"--python-platform={triple}"
-    cpu = "x86_64" if subdir == "linux-64" else "aarch64"
+    if not is_linux(subdir):
+        return f"--python-platform={SYSTEMS[subdir].triple}"
     glibc = plan.glibc.minor if plan.glibc else 0
-    if glibc not in _MANYLINUX and (subdir, plan.glibc) == (host_platform(), host_glibc()):
+    if glibc not in _MANYLINUX and (subdir, plan.glibc) == (native_platform(), host_glibc()):
         return ""
     nearest = max((known for known in _MANYLINUX if known <= glibc), default=_MANYLINUX[0])
-    return f"--python-platform={cpu}-manylinux_2_{nearest}"
+    return f"--python-platform={SYSTEMS[subdir].triple}_2_{nearest}"
 
 
 def _name(line: str) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from packaging.requirements import Requirement
+from packaging.requirements import Requirement as Pep508
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -18,9 +18,12 @@ from envfit.environments import kernel as jupyter
 from envfit.environments.build import Job
 from envfit.environments.staging import Staging, hold
 from envfit.errors import EnvfitError, InputError
+from envfit.explain.commands import spec
+from envfit.explain.solution import Solution
 from envfit.hardware.describe import machines as find_machines
+from envfit.hardware.probes.system import native_platform
 from envfit.indexes import constraints
-from envfit.indexes.backend import Progress, disk_full, host_glibc, host_platform, noting, silent
+from envfit.indexes.backend import Progress, disk_full, host_glibc, noting, silent
 from envfit.indexes.holding import beyond
 from envfit.indexes.records import Resolution
 from envfit.indexes.settings import Settings
@@ -29,9 +32,10 @@ from envfit.installer.update import Status, Update
 from envfit.matrices import Matrix, load_matrix
 from envfit.model.diagnosis import Fix
 from envfit.model.indexes import FurtherIndex
-from envfit.model.machine import Json, Machine, wheel_platform
-from envfit.model.plan import Plan, Solution
-from envfit.model.request import Wanted
+from envfit.model.machine import Json, Machine
+from envfit.model.plan import Plan
+from envfit.model.platforms import wheel_platform
+from envfit.model.requirement import Requirement
 from envfit.model.versions import package_of
 from envfit.projects.request import read_indexes
 from envfit.projects.specs import read_frameworks
@@ -194,14 +198,12 @@ def _constrained(
     moved = False
     for line in constraints.read(settings):
         for build in plan.builds:
-            limit = Requirement(line) if package_of(line) == package_of(build.pip[0]) else None
+            limit = Pep508(line) if package_of(line) == package_of(build.pip[0]) else None
             if limit and not limit.marker and build.version not in limit.specifier:
-                own = wanted.get(build.framework, Wanted(build.framework, SpecifierSet()))
-                wanted[own.name], moved = (
-                    replace(own, versions=own.versions & limit.specifier),
-                    True,
-                )
-    return list(map(str, wanted.values())) if moved else None
+                own = wanted.get(build.name, Requirement(build.name, SpecifierSet()))
+                wanted[own.name] = own._replace(versions=own.versions & limit.specifier)
+                moved = True
+    return list(map(spec, wanted.values())) if moved else None
 
 
 def addresses(resolution: Resolution, folder: Path, matrix: Matrix) -> tuple[FurtherIndex, ...]:
@@ -257,7 +259,7 @@ def install_choice(
                 f"--kernel needs {jupyter.PACKAGE}, and {LOCK} lacks it.",
                 hint="Add it to 'dependencies' in envfit.toml, and run 'envfit lock'.",
             )
-    here = wheel_platform(plan.platform) == host_platform()
+    here = wheel_platform(plan.platform) == native_platform()
     if not (here or dry_run):
         raise InputError(
             f"This plan is for {plan.platform}, which this machine is not.",
@@ -266,7 +268,7 @@ def install_choice(
     # The environment's Python must also run here, to be filled.
     glibc = min(filter(None, (choice.glibc, host_glibc() if here else None)), default=None)
     # A lock may hold a framework from an overlay that this user lacks.
-    abouts = {build.framework: matrix.find_framework(build.framework) for build in plan.builds}
+    abouts = {build.name: matrix.find_framework(build.name) for build in plan.builds}
     modules = sorted({about.module if about else name for name, about in abouts.items()})
     settings = replace(settings, further=(*plan.further, *settings.further))
     typed = choice.asked.options.get("packages", ()) if choice.asked else ()
@@ -322,7 +324,7 @@ def _with_fixes(
     newer = beyond(limits, resolution.pip)
     unproven = tuple(Unproven(name, str(newer[name]), str(limits[name])) for name in newer)
     failed = next(check.framework for check in verification.checks if check.status == "failed")
-    build = next((build for build in plan.builds if build.framework == failed), None)
+    build = next((build for build in plan.builds if build.name == failed), None)
     diagnosis = verification.diagnosis and without_installs(verification.diagnosis)
     fixes = Failure(plan, build, unproven, diagnosis, choice.asked, flags).fixes()
     verification = replace(verification, diagnosis=diagnosis)
@@ -333,8 +335,7 @@ def _with_companions(
     choice: Choice, matrix: Matrix, plan: Plan, names: Sequence[str]
 ) -> Plan | None:
     specs = [
-        f"{b.framework}=={b.version}" + ("" if b.version.local else f"+{b.variant}")
-        for b in plan.builds
+        f"{b.name}=={b.version}" + ("" if b.version.local else f"+{b.variant}") for b in plan.builds
     ]
     how: Json = {"python": str(plan.python), "cpu": not plan.uses_gpu, "allow_jit": True}
     found = solve(specs, choice.machines or None, packages=names, matrix=matrix, **how)

@@ -7,13 +7,13 @@ from packaging.version import Version
 
 from envfit.environments.receipt import Receipt
 from envfit.errors import EnvfitError, InputError
-from envfit.fit import Terms, host_of, judge
-from envfit.fit.platforms import built_for
+from envfit.explain.sentences import sentence
+from envfit.fit import Options, check, host_of
 from envfit.hardware.describe import detect
 from envfit.indexes.records import Resolution
 from envfit.matrices import Matrix
-from envfit.model.build import Build
 from envfit.model.machine import Machine
+from envfit.model.stack import Artifact, Stack
 from envfit.model.versions import package_of
 from envfit.workspace import LOCK
 
@@ -39,11 +39,11 @@ def check_node(receipt: Receipt, matrix: Matrix) -> Iterator[str]:
             _refuse_unserved(_builds(name, receipt, machine, matrix), machine, receipt, matrix)
 
 
-def _builds(framework: str, receipt: Receipt, machine: Machine, matrix: Matrix) -> list[Build]:
+def _builds(framework: str, receipt: Receipt, machine: Machine, matrix: Matrix) -> list[Artifact]:
     """The one that was installed; or, if the receipt does not name it, those that it can be."""
-    rows = (b for b in matrix.builds(framework) if b.cuda and built_for(b, machine.platform))
+    rows = (b for b in matrix.builds(framework) if b.cuda and b.built_for(machine.platform))
     if receipt.builds:
-        return [b for b in rows if [b.framework, str(b.version), b.variant] in receipt.builds]
+        return [b for b in rows if [b.name, str(b.version), b.variant] in receipt.builds]
     has = {
         p.name: Version(p.version)
         for p in Resolution.from_json(receipt.resolution).pip
@@ -58,20 +58,20 @@ def _builds(framework: str, receipt: Receipt, machine: Machine, matrix: Matrix) 
 
 
 def _refuse_unserved(
-    builds: list[Build], machine: Machine, receipt: Receipt, matrix: Matrix
+    builds: list[Artifact], machine: Machine, receipt: Receipt, matrix: Matrix
 ) -> None:
     host = host_of(machine, matrix)
-    reasons = [
-        next((r for r in verdict.refusals if r.rule in _DECISIVE), None)
+    fits = (
+        check(Stack((build,)), host.serving([card]), matrix, Options(allow_jit=True))
         for build in builds
         for card in host.cards
         if card.gpu.visible
-        for verdict in [judge(build, host.serving([card]), matrix, Terms(allow_jit=True))]
-    ]
+    )
+    reasons = [next((r for r in fit.reasons if r.rule in _DECISIVE), None) for fit in fits]
     if reasons and all(reasons) and (reason := reasons[0]):
         raise EnvfitError(
             f"{matrix.name_of(builds[0])} in {receipt.prefix} cannot run on this node.",
-            detail=reason.text,
+            detail=sentence(reason, matrix),
             hint="Build one for this node in another --prefix. For work that needs no GPU, set "
             "CUDA_VISIBLE_DEVICES to nothing.",
             cause=reason.cause,

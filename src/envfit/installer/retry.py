@@ -8,15 +8,17 @@ from packaging.specifiers import SpecifierSet
 
 from envfit.api.solve import solve
 from envfit.errors import InputError
+from envfit.explain.commands import command_line
+from envfit.explain.solution import Solution
 from envfit.matrices import Matrix
-from envfit.model.build import Build
 from envfit.model.diagnosis import Diagnosis, Fix
 from envfit.model.machine import Machine
-from envfit.model.plan import Plan, Solution, command_line
-from envfit.model.request import Wanted
+from envfit.model.plan import Plan
+from envfit.model.requirement import Requirement
+from envfit.model.stack import Artifact
 from envfit.model.versions import minor, package_of
 from envfit.projects.specs import read_framework
-from envfit.solver.other_releases import lines_by_distance
+from envfit.solver.history import lines_by_distance
 from envfit.workspace import CONFIG
 
 _RELEASES_TRIED = 6
@@ -53,7 +55,7 @@ class Asked:
 class Failure:
     plan: Plan
     # The framework that failed, if it was not the machine.
-    build: Build | None
+    build: Artifact | None
     unproven: Sequence[Unproven]
     diagnosis: Diagnosis | None
     # None for a plan that came from a lock.
@@ -97,23 +99,23 @@ class Failure:
     def _limits(self) -> list[str]:
         return [f"{one.name}<={one.proven}" for one in self.unproven]
 
-    def _other_release(self, asked: Asked, build: Build) -> Iterator[Fix]:
+    def _other_release(self, asked: Asked, build: Artifact) -> Iterator[Fix]:
         """The nearest that needs no more warnings than this one did, if there is such."""
         matrix, failed = asked.matrix, minor(build.version)
-        lines = lines_by_distance(Wanted(build.framework, SpecifierSet(f"=={failed}.*")), matrix)
-        others = [f for f in asked.frameworks if read_framework(f, matrix).name != build.framework]
+        lines = lines_by_distance(Requirement(build.name, SpecifierSet(f"=={failed}.*")), matrix)
+        others = [f for f in asked.frameworks if read_framework(f, matrix).name != build.name]
         solutions = (
-            asked.again([*others, f"{build.framework}=={line}"]) for line in lines if line != failed
+            asked.again([*others, f"{build.name}=={line}"]) for line in lines if line != failed
         )
         fitting = [s for s, _ in zip(solutions, range(_RELEASES_TRIED), strict=False) if s.fits]
         if fitting:
             best = min(fitting, key=lambda s: len(s.plans[0].warnings) > len(self.plan.warnings))
             yield from self._offer(f"Take another release: {best.plans[0].title}.", best)
 
-    def _in_the_lock(self, build: Build) -> Fix:
+    def _in_the_lock(self, build: Artifact) -> Fix:
         key, lines = "dependencies", self._limits
         if not lines:
-            key, lines = "frameworks", [f"{build.framework}!={minor(build.version)}"]
+            key, lines = "frameworks", [f"{build.name}!={minor(build.version)}"]
         listed = ", ".join(f'"{line}"' for line in lines)
         return Fix(f"Put {listed} under '{key}' in {CONFIG}, and lock again.", "envfit lock")
 

@@ -1,82 +1,95 @@
-"""The facts that go into a lock, and the matrix that they make when they come out of it."""
+"""The facts that go into a lock, and the stack that they make when they come out of it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.fit import Verdict
-from envfit.fit.libraries import Choice, library_row
+from envfit.fit import Choice, Part
 from envfit.indexes.records import Resolution
-from envfit.locks.lock import Locked, Stack
 from envfit.matrices import Matrix
-from envfit.matrices.schema import Table
-from envfit.matrices.tables.faults import FAULT, Fault
-from envfit.matrices.tables.frameworks import ABOUT, BUILD, PYTHON, About, Python
-from envfit.matrices.tables.hardware import LIBRARY, Library
-from envfit.model.build import Build
-from envfit.model.machine import PLATFORMS
-from envfit.model.versions import version
+from envfit.model.plan import Plan
+from envfit.model.stack import Artifact, Fault, Stack
+from envfit.model.versions import Target, version
 
-T = TypeVar("T")
 _ANY = SpecifierSet()
 _GLIBC = re.compile(r"manylinux_(\d+)_(\d+)|manylinux(2014|2010|1)_")
 _OLD_MANYLINUX = {"2014": "2.17", "2010": "2.12", "1": "2.5"}
 
 
-def locked(verdicts: Sequence[Verdict], python: Version, resolution: Resolution) -> Locked:
-    """The facts of one build, from its verdicts on the machines of a stack."""
-    build, matrix = verdicts[0].build, verdicts[0].matrix
-    choices = list(libraries(verdicts[0], resolution))
-    facts = Build(
-        build.framework,
+def locked(parts: Sequence[Part], python: Version, resolution: Resolution) -> Artifact:
+    """One build, as it was checked on each machine of a stack, with its facts stated."""
+    build, matrix = parts[0].artifact, parts[0].matrix
+    choices = list(libraries(parts[0], resolution))
+    facts = Artifact(
+        build.name,
         build.version,
         build.variant,
         build.platform,
         build.released,
         python=(python,),
-        pip=(),
-        source="",
         cuda=build.cuda,
-        cudnn=next((c.version for c in choices if c.row.name == "cuDNN"), build.cudnn),
+        cudnn=next((c.version for c in choices if c.name == "cuDNN"), build.cudnn),
         targets=build.targets,
         ptx=build.ptx or (matrix.toolkit(build.cuda).ptx if build.cuda else None),
         note=build.note,
+        title=matrix.frameworks[build.name].title,
+        faults=tuple(_faults(parts, python)),
     )
-    served = tuple(
-        (row.name, tuple(t for t in row.targets if row.jit or t.kind == "sm"))
-        for row, *_ in choices
-    )
-    title = matrix.frameworks[build.framework].title
-    return Locked(title, facts, served, tuple(_faults(verdicts, python)))
+    return with_libraries(facts, {choice.name: choice.targets for choice in choices})
 
 
-def libraries(verdict: Verdict, resolution: Resolution) -> Iterator[Choice]:
+def with_libraries(build: Artifact, served: Mapping[str, tuple[Target, ...]]) -> Artifact:
+    """`served` is what its cuBLAS and its cuDNN have kernels for."""
+    releases = {"cuBLAS": build.cuda, "cuDNN": build.cudnn}
+    libraries = (
+        Artifact(name, release, build.variant, build.platform, targets=served[name])
+        for name, release in releases.items()
+        if release and name in served
+    )
+    return replace(build, libraries=tuple(libraries))
+
+
+def stack_of(plan: Plan, matrix: Matrix) -> Stack:
+    """A lock's plan, to be checked. A fault that was found since is told, and stops no one."""
+    builds = []
+    for build in plan.builds:
+        faults = {fault.id: fault for fault in build.faults or ()}
+        for fault in _about(build, plan.python, matrix):
+            if fault.effect != "remedy":
+                faults.setdefault(fault.id, fault._replace(effect="warn"))
+        builds.append(replace(build, glibc=plan.glibc, faults=tuple(faults.values())))
+    return plan.stack._replace(artifacts=tuple(builds))
+
+
+def libraries(part: Part, resolution: Resolution) -> Iterator[Choice]:
     """Where a build accepts a range, it is the release that was resolved that counts."""
     resolved = {package.name: package.version for package in resolution.pip}
-    for choice in verdict.libraries:
-        row, cuda = choice.row, verdict.build.cuda
-        if choice.floats and cuda and (found := resolved.get(row.package or "")):
-            row = library_row(row.name, version(found), cuda, verdict.matrix) or row
-            choice = Choice(row, version(found))
+    for choice in part.libraries:
+        found = resolved.get(choice.package or "") if choice.floats else None
+        if (
+            found
+            and choice.cuda
+            and (row := part.matrix.library(choice.name, version(found), choice.cuda))
+        ):
+            choice = Choice.of(row, version(found), choice.cuda)
         yield choice
 
 
-def _about(build: Build, python: Version, matrix: Matrix) -> Iterator[Fault]:
+def _about(build: Artifact, python: Version, matrix: Matrix) -> Iterator[Fault]:
     """The faults of a release on one Python that some machine could show."""
     platforms = {build.platform, "wsl" if build.platform == "linux-64" else build.platform}
-    for fault in matrix.faults(build.framework):
+    for fault in matrix.faults(build.name):
         here = not fault.platforms or platforms.intersection(fault.platforms)
         if here and build.version in fault.versions and python in fault.python:
             yield fault
 
 
-def _faults(verdicts: Sequence[Verdict], python: Version) -> Iterator[Fault]:
-    carried = {fault.id for verdict in verdicts for fault in verdict.with_effect("remedy")}
-    for fault in _about(verdicts[0].build, python, verdicts[0].matrix):
+def _faults(parts: Sequence[Part], python: Version) -> Iterator[Fault]:
+    carried = {fault.id for part in parts for fault in part.with_effect("remedy")}
+    for fault in _about(parts[0].artifact, python, parts[0].matrix):
         if fault.effect != "remedy":
             yield fault._replace(versions=_ANY, python=_ANY)
         elif fault.id not in carried and (fault.gpus or fault.glibc or "wsl" in fault.platforms):
@@ -104,38 +117,3 @@ def glibc_of(wheel: str) -> Version:
     """The oldest glibc that a wheel's name promises; 0 if it says nothing."""
     tags = _GLIBC.findall(wheel)
     return min((version(_OLD_MANYLINUX.get(old, f"{a}.{b}")) for a, b, old in tags), default=_NONE)
-
-
-class StackMatrix(Matrix):
-    """A stack's builds as the only ones there are, beside today's knowledge of hardware."""
-
-    def __init__(self, stack: Stack, today: Matrix) -> None:
-        super().__init__()
-        self._today, plan = today, stack.plan
-        self._own: dict[str, list[Any]] = {
-            PYTHON.name: [Python(plan.python, plan.builds[0].released, PLATFORMS, "")],
-            BUILD.name: [replace(build, glibc=plan.glibc) for build in plan.builds],
-            ABOUT.name: [],
-            LIBRARY.name: [],
-            FAULT.name: [],
-        }
-        for title, build, served, faults in stack.frameworks:
-            self._own[ABOUT.name].append(About(build.framework, title, "", ""))
-            self._own[FAULT.name] += [*faults, *self._learnt_since(build, faults)]
-            if cuda := build.cuda:
-                releases = {"cuBLAS": cuda, "cuDNN": build.cudnn or cuda}
-                self._own[LIBRARY.name] += [
-                    Library(name, cuda.major, releases[name], targets, "", jit=True)
-                    for name, targets in served
-                ]
-
-    def _learnt_since(self, build: Build, known: Sequence[Fault]) -> Iterator[Fault]:
-        """A fault that was found after locking is told, and stops no one."""
-        for fault in _about(build, build.python[0], self._today):
-            if fault.effect != "remedy" and all(fault.id != old.id for old in known):
-                yield fault._replace(effect="warn")
-
-    def rows(self, table: Table[T], framework: str | None = None) -> tuple[T, ...]:
-        if table.name not in self._own:
-            return self._today.rows(table, framework)
-        return tuple(r for r in self._own[table.name] if not framework or r.framework == framework)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from envfit import solver
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
+from envfit.explain.commands import command_line, machine_flags, matrix_flags, request_flags
+from envfit.explain.solution import rejection, request_errors, solved
 from envfit.formats.render import one_line
 from envfit.locks import team
 from envfit.locks.config import find_config
@@ -19,19 +20,18 @@ from envfit.locks.members import machine_of
 from envfit.locks.pick import Picked, misfits, pick, team_terms
 from envfit.locks.text import read_lock
 from envfit.matrices import Matrix, load_matrix
-from envfit.matrices.names import Names
+from envfit.matrices.names import known_names
 from envfit.model.machine import Machine
-from envfit.model.plan import command_line
+from envfit.model.platforms import SYSTEMS
 from envfit.model.project import Project
-from envfit.model.request import Request, Wanted
+from envfit.model.request import Request
+from envfit.model.requirement import Requirement
 from envfit.model.versions import package_of
 from envfit.projects.read import read_project
-from envfit.solver.candidates import lacks_gpu
-from envfit.solver.changes import arguments_of
 from envfit.solver.choice import is_blocked, wanted_host
-from envfit.solver.kinds import collapse
-from envfit.solver.projects.demands import demands_of, family, imported_frameworks
-from envfit.solver.refusal import PLATFORM_NAMES, refusal
+from envfit.solver.demands import demands_of, imported_frameworks
+from envfit.solver.fleet.kinds import collapse
+from envfit.solver.refusal import refusal
 from envfit.workspace import LOCK, root
 
 
@@ -64,7 +64,8 @@ def from_lock(
     fleet = team.fleet_of(machines, matrix)
     picks = []
     for machine in fleet if len(fleet) == 1 else (kind.machine for kind in collapse(fleet)):
-        found = pick(lock, machine, terms, matrix, _twins(lock.inputs, machine, matrix))
+        with request_errors(matrix):
+            found = pick(lock, machine, terms, matrix, _twins(lock.inputs, machine, matrix))
         if found is None:
             raise _refusal(lock, machine, terms, path.parent, matrix)
         picks.append(found)
@@ -103,15 +104,15 @@ def _refusal(
     """Why no stack fits, with a command that was solved before it is printed."""
 
     def command(*words: str) -> str:
-        return command_line(("envfit", *words, *matrix.arguments), machine.platform)
+        return command_line(("envfit", *words, *matrix_flags(matrix)), machine.platform)
 
     subject = "this machine" if machine.name == "host" else machine.name
-    joining, flags = machine, arguments_of(machine)
+    joining, flags = machine, machine_flags(machine)
     cpu_stack = not terms.cpu and pick(lock, machine, team_terms(lock, cpu=True), matrix)
     unused = f"To leave the GPU unused: {command('install', '--cpu', *flags)}"
-    gpu_wanted = replace(terms, frameworks=(Wanted("", SpecifierSet()),))
+    gpu_wanted = replace(terms, frameworks=(Requirement("", SpecifierSet()),))
     if is_blocked(gpu_wanted, wanted_host(gpu_wanted, machine, matrix)):
-        cause, headline, reasons, _ = refusal(gpu_wanted, machine, matrix)
+        cause, headline, reasons, _ = rejection(refusal(gpu_wanted, machine, matrix), matrix)
         hint = unused if cpu_stack and machine.gpus else ""
         return EnvfitError(headline, detail="\n".join(reasons), hint=hint, cause=cause)
     # A machine with a GPU is in a CPU stack only by the team's choice.
@@ -123,27 +124,27 @@ def _refusal(
         message = f"{LOCK} was made for the CPU, and {subject} has an NVIDIA GPU."
         return EnvfitError(message, hint=unused, cause="cpu-only-build")
 
-    on_cpu = terms.cpu or lacks_gpu(machine)
+    on_cpu = terms.cpu or machine.lacks_gpu
     why = misfits(lock, machine, terms, matrix)
     kind = "on the CPU" if on_cpu else "with an NVIDIA GPU"
     details = [one.message for one in why] or [
-        f"It has none for {PLATFORM_NAMES[machine.platform]} {kind}."
+        f"It has none for {SYSTEMS[machine.platform].title} {kind}."
     ]
-    if lacks_gpu(machine) and not terms.cpu:
+    if machine.lacks_gpu and not terms.cpu:
         details.append("On a login node, name a compute node with --machine FILE.")
     elif cpu_stack:
         details.append(unused)
-    elif on_cpu and not lacks_gpu(machine):
-        joining = replace(machine, gpus=(), driver=None, driver_state="missing", arguments=None)
-        flags = arguments_of(joining)
+    elif on_cpu and not machine.lacks_gpu:
+        joining = replace(machine, gpus=(), driver=None, driver_state="missing", stated=None)
+        flags = machine_flags(joining)
     message = f"{LOCK} has no stack that fits {subject}."
     hint = f"Add it: {command('lock', '--add', *flags)}"
     # A project that can no longer be read is for 'envfit lock' to report.
     with suppress(InputError):
         request = team.request_of(lock.inputs, folder, matrix)
-        if not solver.solve(request, [joining], matrix).fits:
+        if not solved(request, [joining], matrix).fits:
             message += " Nor does any other that the team's requirements allow."
-            hint = f"See why, and what would: {command('solve', *request.arguments(), *flags)}"
+            hint = f"See why, and what would: {command('solve', *request_flags(request), *flags)}"
     cause = why[0].cause if why else "not-in-lock"
     return EnvfitError(message, detail="\n".join(details), hint=hint, cause=cause)
 
@@ -193,7 +194,7 @@ def _strangers(lock: Lock, project: Project | None, matrix: Matrix) -> Iterator[
     for index in project.indexes:
         if not is_pypi(index):
             for name in sorted(public.intersection(index.packages)):
-                if not Names(matrix).is_fitted(name):
+                if not known_names(matrix).is_fitted(name):
                     yield f"{name} is PyPI's, and the project takes it from '{index.name}'"
 
 
@@ -204,7 +205,7 @@ def _asking(lock: Lock, project: Project, matrix: Matrix) -> set[str]:
     packages = {
         name for name in demands.packages if any(name not in s.versions for s in lock.stacks)
     }
-    locked = {family(build.framework, matrix) for s in lock.stacks for build in s.plan.builds}
+    locked = {matrix.family(build.name) for s in lock.stacks for build in s.plan.builds}
     frameworks = {*imported_frameworks(project, names)[:1]} - locked
     return {
         module

@@ -7,13 +7,14 @@ from dataclasses import dataclass, fields, replace
 from datetime import date
 from typing import Any, NamedTuple
 
+from envfit.explain.names import named
 from envfit.locks.tables import Fields, plain, rows, table
 from envfit.matrices import fields as f
-from envfit.model.machine import Gpu, Json, Machine, Platform
+from envfit.model.machine import Gpu, Json, Machine
+from envfit.model.platforms import Platform
+from envfit.model.request import SWITCHES
 from envfit.model.versions import Driver
-from envfit.solver.kinds import named
 
-SWITCHES = ("relax", "cpu", "require_gpu", "all_gpus", "strict_driver", "allow_jit")
 # The most that `--gpu 8xA100` takes.
 _MOST_REPEATS = 16
 

@@ -3,35 +3,23 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from envfit.explain.names import named
 from envfit.indexes.records import Resolution
 from envfit.locks.inputs import Inputs
-from envfit.matrices.tables.faults import Fault
-from envfit.model.build import Build
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
-from envfit.model.versions import Target
-from envfit.solver.kinds import named
-
-
-class Locked(NamedTuple):
-    """A framework's build, with all that the rules need in order to judge it on any machine."""
-
-    title: str
-    build: Build
-    # What the releases of cuBLAS and cuDNN under it serve, by those names.
-    libraries: tuple[tuple[str, tuple[Target, ...]], ...] = ()
-    faults: tuple[Fault, ...] = ()
 
 
 @dataclass(frozen=True)
-class Stack:
-    """One environment. Its `plan` names no GPU and hides none; its `reasons` are the remedies."""
+class LockedStack:
+    """One environment. Its builds state all that `check` needs in order to judge them.
+
+    Its `plan` names no GPU and hides none; its `reasons` are the remedies.
+    """
 
     name: str
     plan: Plan
-    frameworks: tuple[Locked, ...]
     resolution: Resolution
 
     @property
@@ -59,9 +47,9 @@ _FRAMEWORK = ("name", "version", "variant")
 class Lock:
     inputs: Inputs
     # The newest release first.
-    stacks: tuple[Stack, ...]
+    stacks: tuple[LockedStack, ...]
 
-    def forebear(self, plan: Plan) -> Stack | None:
+    def forebear(self, plan: Plan) -> LockedStack | None:
         """The stack that a new plan takes over from: that of its machines, or of its platform."""
         machines = set(plan.machines)
         return max(

@@ -5,21 +5,23 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from envfit.errors import EnvfitError
-from envfit.fit import Verdict, host_of, judge
+from envfit.explain.names import named
+from envfit.fit import Part, check, host_of
 from envfit.indexes.backend import Progress, Step
 from envfit.indexes.holding import release
 from envfit.indexes.packages import GLIBC, Packages
 from envfit.indexes.records import PipPackage, Resolution
 from envfit.locks import facts
-from envfit.locks.lock import Lock, Stack
+from envfit.locks.lock import Lock, LockedStack
 from envfit.matrices import Matrix
 from envfit.matrices.tables.hardware import LIBRARY
-from envfit.model.machine import Machine, has_windows_driver, wheel_platform
-from envfit.model.plan import Plan
+from envfit.model.machine import Machine
+from envfit.model.plan import Plan, without_hiding
+from envfit.model.platforms import has_windows_driver, wheel_platform
+from envfit.model.stack import Stack
 from envfit.model.versions import minor
-from envfit.solver.cover import serves_as_well
-from envfit.solver.fleet import without_hiding
-from envfit.solver.kinds import collapse, named
+from envfit.solver.fleet.cover import serves_as_well
+from envfit.solver.fleet.kinds import collapse
 
 
 @dataclass
@@ -29,7 +31,7 @@ class _Job:
     # One of each kind.
     machines: Sequence[Machine]
     # For each build, on each of those.
-    verdicts: Sequence[Sequence[Verdict]]
+    parts: Sequence[Sequence[Part]]
     resolution: Resolution = field(default_factory=Resolution)
 
 
@@ -40,8 +42,10 @@ def _job(name: str, plan: Plan, fleet: Sequence[Machine], matrix: Matrix) -> _Jo
         host.serving([card for card in host.cards if card.capabilities in served])
         for host in (host_of(machine, matrix) for machine in machines)
     ]
-    verdicts = [[judge(build, host, matrix) for host in hosts] for build in plan.builds]
-    return _Job(name, plan, machines, verdicts)
+    parts = list(
+        zip(*(check(Stack(plan.builds), host, matrix).parts for host in hosts), strict=True)
+    )
+    return _Job(name, plan, machines, parts)
 
 
 class Maker:
@@ -64,7 +68,7 @@ class Maker:
         self._packages, self._earlier, self._upgrade = packages, earlier, upgrade
         self._progress, self._matrix = progress, matrix
 
-    def stacks(self, plans: Sequence[Plan], machines: Sequence[Machine]) -> tuple[Stack, ...]:
+    def stacks(self, plans: Sequence[Plan], machines: Sequence[Machine]) -> tuple[LockedStack, ...]:
         by_name = {machine.name: machine for machine in machines}
         distinct = _distinct(plans)
         jobs = [
@@ -88,19 +92,19 @@ class Maker:
             return Resolution()
         # No resolver knows that a new card can outgrow a pinned cuDNN.
         outgrown = (
-            planned.row.package or ""
-            for verdict in itertools.chain(*job.verdicts)
+            planned.package or ""
+            for part in itertools.chain(*job.parts)
             for planned, kept in zip(
-                verdict.libraries, facts.libraries(verdict, own.resolution), strict=True
+                part.libraries, facts.libraries(part, own.resolution), strict=True
             )
-            if not serves_as_well(kept.row, planned.row, verdict)
+            if not serves_as_well(kept, planned, part)
         )
         return own.resolution.without(*self._upgrade, *outgrown)
 
     def _older(self, job: _Job, kin: Iterable[Resolution]) -> dict[str, PipPackage]:
         """Other stacks' older releases of its packages, but for those that are its own affair."""
         own = {row.package for row in self._matrix.rows(LIBRARY)}
-        own |= {build.framework for build in job.plan.builds}
+        own |= {build.name for build in job.plan.builds}
         own |= {package.name for package in self._kept(job).pip}
         least = {p.name: p for p in job.resolution.pip if p.name not in own and not p.url}
         older = {}
@@ -124,34 +128,34 @@ class Maker:
             error.message = f"For {named(plan.machines)} ({plan.title}): {error.message}"
             raise
 
-    def _stack(self, job: _Job) -> Stack:
+    def _stack(self, job: _Job) -> LockedStack:
         matrix, plan, resolution = self._matrix, job.plan, job.resolution
-        frameworks = tuple(facts.locked(own, plan.python, resolution) for own in job.verdicts)
+        builds = tuple(facts.locked(own, plan.python, resolution) for own in job.parts)
         windows = has_windows_driver(plan.platform)
         floors = [matrix.toolkit(b.cuda).floor(windows) for b in plan.builds if b.cuda]
         stored = Plan(
             machines=plan.machines,
             platform=plan.platform,
             python=plan.python,
-            builds=tuple(locked.build for locked in frameworks),
+            builds=builds,
             # A path of this machine means nothing on the next.
             pip=tuple(line for line in plan.pip if "file:" not in line),
             title=plan.title,
             cuda=plan.cuda,
-            cudnn=min((one.build.cudnn for one in frameworks if one.build.cudnn), default=None),
+            cudnn=min((build.cudnn for build in builds if build.cudnn), default=None),
             conda=plan.conda,
             indexes=resolution.indexes,
             env=plan.env,
             library_dirs=plan.library_dirs,
             min_driver=max(floors, default=None),
             glibc=max(filter(None, (plan.glibc, facts.oldest_glibc(resolution))), default=None),
-            reasons=tuple(dict.fromkeys(_remedies(itertools.chain(*job.verdicts), plan))),
+            reasons=tuple(dict.fromkeys(_remedies(itertools.chain(*job.parts), plan))),
         )
-        return Stack(job.name, stored, frameworks, resolution)
+        return LockedStack(job.name, stored, resolution)
 
 
 def _release(plan: Plan) -> object:
-    return [(build.framework, build.version) for build in plan.builds], plan.python
+    return [(build.name, build.version) for build in plan.builds], plan.python
 
 
 def _distinct(plans: Sequence[Plan]) -> list[Plan]:
@@ -181,9 +185,8 @@ def _names(plans: Sequence[Plan]) -> list[str]:
     return [stem if n == 1 else f"{stem}-{n}" for stem, n in zip(stems, counts, strict=True)]
 
 
-def _remedies(verdicts: Iterator[Verdict], plan: Plan) -> Iterator[str]:
-    for verdict in verdicts:
-        for row, _, cap, _ in verdict.libraries:
-            yield from [f"{cap}: later {row.name} drops some of these GPUs."] if cap else []
-        for fault in verdict.with_effect("remedy"):
-            yield from [f"{fault.id}: {fault.summary}"] if plan.python in fault.python else []
+def _remedies(parts: Iterator[Part], plan: Plan) -> Iterator[str]:
+    for part in parts:
+        for choice in filter(lambda choice: choice.cap, part.libraries):
+            yield f"{choice.cap}: later {choice.name} drops some of these GPUs."
+        yield from (f"{fault.id}: {fault.summary}" for fault in part.remedies(plan.python))

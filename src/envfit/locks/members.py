@@ -13,7 +13,8 @@ from envfit.hardware.describe import machines as find_machines
 from envfit.locks import config
 from envfit.locks.inputs import Inputs, Member, machine_name, merged
 from envfit.matrices import Matrix
-from envfit.model.machine import Machine, has_windows_driver
+from envfit.model.machine import Machine
+from envfit.model.platforms import has_windows_driver, is_linux
 from envfit.model.versions import version
 from envfit.workspace import CONFIG, LOCK, root
 
@@ -47,7 +48,7 @@ def named_by(text: str, matrix: Matrix) -> list[Machine]:
             raise InputError(f"{path} lists no machines.", hint="Add one: envfit machines add")
         fleet = machines_of(found.inputs.machines, matrix)
         if len(fleet) == 1:
-            return [replace(fleet[0], arguments=("--machine", str(path)))]
+            return [replace(fleet[0], stated=(("file", str(path)),))]
         ours = path.parent.resolve() == root().resolve() and path.name in (CONFIG, config.PYPROJECT)
         return list(map(_addressed, fleet)) if ours else fleet
     if (own := team_inputs(root())) is None:
@@ -61,7 +62,7 @@ def named_by(text: str, matrix: Matrix) -> list[Machine]:
 def _addressed(machine: Machine) -> Machine:
     """A file of the same name would be read in its place."""
     shadowed = os.path.lexists(machine.name)
-    return machine if shadowed else replace(machine, arguments=("--machine", machine.name))
+    return machine if shadowed else replace(machine, stated=(("file", machine.name),))
 
 
 def listed_machine(name: str, inputs: Inputs, matrix: Matrix) -> Machine:
@@ -120,9 +121,9 @@ def _by_hardware(machine: Machine) -> str:
 
 def _origin(machine: Machine, folder: Path) -> str | None:
     """What tells it from others, where chance gave it its name. None where the name is its own."""
-    flag, source, *_ = *(machine.arguments or ()), "", ""
+    key, source = next(iter(machine.stated or ()), ("", ""))
     path = Path(source).absolute()
-    if flag == "--machine" and path.is_file() and machine.name.startswith(path.stem):
+    if key == "file" and path.is_file() and machine.name.startswith(path.stem):
         if machine.hostname == machine.name or path.suffix.lower() in TEAM_FILES:
             return None
         inside = path.resolve().is_relative_to(folder.resolve())
@@ -160,13 +161,13 @@ def _entered(
 
 def _completed(machine: Machine, old: Machine) -> Machine:
     """With the listed values in place of those that were left out, or only assumed."""
-    words = machine.arguments or ()
-    typed = "--gpu" in words and machine.platform != "osx-arm64"
+    stated = dict(machine.stated or ())
+    typed = "gpu" in stated and machine.platform != "osx-arm64"
     # nvidia-smi shows no CPU, and only its table tells WSL2 from Windows.
     alike = (machine.platform, old.platform) in (("linux-64", "linux-aarch64"), ("win-64", "wsl"))
-    if "--platform" not in words and (typed or (alike and machine.probe == "nvidia-smi")):
+    if "platform" not in stated and (typed or (alike and machine.probe == "nvidia-smi")):
         machine = replace(machine, platform=old.platform)
-    if machine.platform.startswith(("linux", "wsl")):
+    if is_linux(machine.platform):
         machine = replace(machine, glibc=machine.glibc or old.glibc)
     untold = machine.driver_state == "ok" and not (machine.driver or machine.cuda_ceiling)
     same_kind = has_windows_driver(machine.platform) == has_windows_driver(old.platform)
@@ -203,7 +204,7 @@ def machine_of(member: Member, matrix: Matrix) -> Machine:
         cuda_ceiling=version(member.cuda_ceiling) if member.cuda_ceiling else None,
         glibc=version(member.glibc) if member.glibc else None,
         probe="file" if member.detected else "flags",
-        arguments=None,
+        stated=None,
     )
 
 

@@ -4,22 +4,24 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-from envfit.fit.platforms import built_for
+from envfit.explain.sentences import sentences
+from envfit.explain.solution import Rejection, rejection
+from envfit.fit import Fit
 from envfit.indexes.records import Resolution
-from envfit.locks.facts import StackMatrix
-from envfit.locks.lock import Lock, Stack
+from envfit.locks.facts import stack_of
+from envfit.locks.lock import Lock, LockedStack
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
-from envfit.model.plan import Plan, Rejection
-from envfit.model.request import Request, Wanted
-from envfit.solver import stacks
-from envfit.solver.assemble import assemble
-from envfit.solver.candidates import Tier, lacks_gpu
+from envfit.model.plan import Plan
+from envfit.model.request import Request
+from envfit.model.requirement import Requirement
+from envfit.model.versions import specifier
+from envfit.solver import notes
+from envfit.solver.assemble import on_host
+from envfit.solver.candidates import Tier, days_behind, tier
 from envfit.solver.choice import YEAR, choose
-from envfit.solver.fleet import hiding
-from envfit.solver.groups import Versions
 from envfit.solver.refusal import refusal
 
 
@@ -29,12 +31,6 @@ class Picked(NamedTuple):
     plan: Plan
     resolution: Resolution
     name: str
-
-
-class _Fit(NamedTuple):
-    stack: Stack
-    request: Request
-    judged: stacks.Stack
 
 
 def team_terms(lock: Lock, *, cpu: bool) -> Request:
@@ -55,65 +51,66 @@ def pick(
 ) -> Picked | None:
     """`terms` holds the switches. `twins` are the listed machines that have the same hardware."""
     fits = [
-        _Fit(stack, request, judged)
+        _Option(stack, request, fit)
         for stack, request in _candidates(lock, machine, terms)
-        if (judged := choose(request, machine, StackMatrix(stack, matrix)))
+        if (fit := choose(request, machine, matrix, stack_of(stack.plan, matrix)))
     ]
     if not fits:
         return None
-    listed = [fit for fit in fits if any(name in twins for name in fit.stack.plan.machines)]
-    stack, request, judged = _best(listed or fits)
-    own = assemble(judged, request, judged.verdicts[0].matrix)
-    plan = replace(
-        stack.plan,
-        machines=own.machines,
-        platform=own.platform,
-        env=stack.plan.env + hiding(own),
-        gpus=own.gpus,
-        min_driver=own.min_driver,
-        warnings=own.warnings + tuple([] if listed else _unlisted(stack, judged, lock)),
+    listed = [one for one in fits if any(name in twins for name in one.stack.plan.machines)]
+    stack, request, fit = _best(listed or fits)
+    warnings = sentences(notes.warnings(fit, request, stack.plan.python), matrix)
+    warnings += () if listed else _unlisted(stack, fit, lock)
+    return Picked(
+        replace(on_host(stack.plan, fit), warnings=tuple(warnings)), stack.resolution, stack.name
     )
-    return Picked(plan, stack.resolution, stack.name)
 
 
-def _candidates(lock: Lock, machine: Machine, terms: Request) -> Iterator[tuple[Stack, Request]]:
+class _Option(NamedTuple):
+    stack: LockedStack
+    request: Request
+    fit: Fit
+
+
+def _candidates(
+    lock: Lock, machine: Machine, terms: Request
+) -> Iterator[tuple[LockedStack, Request]]:
     """The stacks of the machine's platform and kind, each with the request that asks for it."""
     without_gpu = {name for m in lock.inputs.machines if not m.gpus for name in m.names}
     for stack in lock.stacks:
         plan = stack.plan
-        if lacks_gpu(machine) and not terms.cpu:
+        if machine.lacks_gpu and not terms.cpu:
             # A team may have asked for a GPU build on a machine that has none.
             suits = not plan.uses_gpu or not without_gpu.isdisjoint(plan.machines)
         else:
             suits = plan.uses_gpu != terms.cpu
-        if suits and all(built_for(build, machine.platform) for build in plan.builds):
-            wanted = (Wanted(b.framework, SpecifierSet(), b.variant) for b in plan.builds)
+        if suits and all(build.built_for(machine.platform) for build in plan.builds):
+            wanted = (
+                Requirement(b.name, specifier(f"=={b.version}"), b.variant) for b in plan.builds
+            )
             yield stack, replace(terms, frameworks=tuple(wanted))
 
 
-def _best(fits: list[_Fit]) -> _Fit:
+def _best(options: list[_Option]) -> _Option:
     """As for one machine: the newest, or within a year of it the one that serves most cards."""
 
-    def merit(fit: _Fit) -> tuple[Versions, bool, bool]:
-        verdicts = fit.judged.verdicts
-        known = all(verdict.compilers_know for verdict in verdicts)
-        return fit.judged.versions, known, all(verdict.inside_ceiling for verdict in verdicts)
+    def merit(fit: Fit) -> tuple[tuple[Version, ...], bool, bool]:
+        return fit.versions, fit.compilers_know, all(part.inside_ceiling for part in fit.parts)
 
-    newest = max(fits, key=lambda fit: (-fit.judged.tier, merit(fit)))
-    near = [
-        fit
-        for fit in fits
-        if fit.judged.tier <= newest.judged.tier and fit.judged.days_behind(newest.judged) <= YEAR
-    ]
-    return max(near, key=lambda fit: (len(fit.judged.host.cards), merit(fit)))
+    newest = max((one.fit for one in options), key=lambda fit: (-tier(*fit.parts), merit(fit)))
+    near = (
+        one
+        for one in options
+        if tier(*one.fit.parts) <= tier(*newest.parts) and days_behind(one.fit, newest) <= YEAR
+    )
+    return max(near, key=lambda one: (len(one.fit.host.cards), merit(one.fit)))
 
 
-def _unlisted(stack: Stack, judged: stacks.Stack, lock: Lock) -> Iterator[str]:
-    first = lock.stacks[0].plan
+def _unlisted(stack: LockedStack, fit: Fit, lock: Lock) -> Iterator[str]:
     better = "'envfit lock --add' may find it a better stack."
-    if judged.tier > Tier.SOUND:
+    if tier(*fit.parts) > Tier.SOUND:
         yield f"This machine is not in the lock, and {stack.name} is a last resort for it. {better}"
-    elif [b.version for b in first.builds] != list(judged.versions):
+    elif tuple(build.version for build in lock.stacks[0].plan.builds) != fit.versions:
         yield f"This machine is not in the lock, and gets an older release than others. {better}"
 
 
@@ -121,6 +118,6 @@ def misfits(lock: Lock, machine: Machine, terms: Request, matrix: Matrix) -> lis
     """Why each stack that comes into question does not fit, under that stack's name."""
     found = []
     for stack, request in _candidates(lock, machine, terms):
-        cause, headline, reasons, _ = refusal(request, machine, StackMatrix(stack, matrix))
-        found.append(Rejection(cause, f"{stack.name}:", reasons or (headline,)))
+        why = rejection(refusal(request, machine, matrix, stack_of(stack.plan, matrix)), matrix)
+        found.append(Rejection(why.cause, f"{stack.name}:", why.reasons or (why.headline,)))
     return found

@@ -8,22 +8,21 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from envfit import solver
 from envfit.credentials import redact
 from envfit.errors import InputError
+from envfit.explain.solution import solved
 from envfit.files import exclusive, write_text
 from envfit.hardware.describe import machines as find_machines
 from envfit.indexes.records import portable
 from envfit.locks import config, members
-from envfit.locks.inputs import SWITCHES, Inputs, without
+from envfit.locks.inputs import Inputs, without
 from envfit.matrices import Matrix, load_matrix
 from envfit.model.machine import Json, Machine
-from envfit.model.request import Request
+from envfit.model.request import SWITCHES, Request
 from envfit.model.versions import package_of
 from envfit.projects.find import has_project
 from envfit.projects.request import read_indexes, request
 from envfit.projects.specs import read_day
-from envfit.solver.projects.demands import family
 from envfit.workspace import CONFIG, LOCK, root
 
 Machines = Machine | Sequence[Machine] | None
@@ -82,7 +81,7 @@ def init(
             inputs = replace(inputs, project=".")
         fleet, added = members.joining(given, name, inputs.machines, folder, matrix)
         # What is wrong with the request is told now, and not by the first 'envfit lock'.
-        solver.solve(request_of(inputs, folder, matrix), fleet[:1], matrix)
+        solved(request_of(inputs, folder, matrix), fleet[:1], matrix)
         if machines or not found:
             members.require_known(fleet)
             inputs = inputs.with_machines(added)
@@ -198,7 +197,7 @@ def joined(inputs: Inputs, flags: Inputs, matrix: Matrix) -> Inputs:
         name = line if re.match(r"[\w+.-]*:?[/\\]", line) else package_of(line)
         about = matrix.find_framework(name)
         marker = re.sub(r"[\s'\"]", "", line.partition(";")[2])
-        return family(about.framework, matrix) if about else name, marker
+        return matrix.family(about.framework) if about else name, marker
 
     values = {key: value for key, value in vars(flags).items() if value and key != "machines"}
     for key in (key for key, value in values.items() if isinstance(value, tuple)):

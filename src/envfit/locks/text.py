@@ -13,14 +13,15 @@ from packaging.version import Version
 
 from envfit.errors import InputError
 from envfit.indexes.records import Resolution
+from envfit.locks.facts import with_libraries
 from envfit.locks.inputs import machine_name, read_inputs
-from envfit.locks.lock import Lock, Locked, Stack
+from envfit.locks.lock import Lock, LockedStack
 from envfit.locks.tables import Fields, plain, read_toml, rows, table
 from envfit.matrices import fields as f
-from envfit.matrices.tables.faults import FAULT, Fault
-from envfit.model.build import Build
+from envfit.matrices.tables.faults import FAULT
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
+from envfit.model.stack import Artifact, Fault
 from envfit.model.versions import Target
 
 FORMAT = 1
@@ -98,27 +99,29 @@ def _totals(lock: Lock) -> Json:
     return {"stacks": len(lock.stacks), "packages": sum(packages)}
 
 
-def _stack_to_toml(stack: Stack) -> Json:
+def _stack_to_toml(stack: LockedStack) -> Json:
     values = {key: getattr(stack.plan, field) for key, (field, _) in _PLAN.items()}
-    frameworks = [_framework_to_toml(locked, stack.plan) for locked in stack.frameworks]
+    frameworks = [_framework_to_toml(build, stack.plan) for build in stack.plan.builds]
     own = {"name": stack.name, **values, "env": dict(stack.plan.env), "frameworks": frameworks}
     return plain(own | stack.resolution.to_json())
 
 
-def _framework_to_toml(locked: Locked, plan: Plan) -> Json:
+def _framework_to_toml(build: Artifact, plan: Plan) -> Json:
     def words(targets: tuple[Target, ...]) -> str:
         return " ".join(map(str, targets))
 
-    build, served = locked.build, dict(locked.libraries)
+    served = {library.name: library.targets for library in build.libraries or ()}
     return plain(
         {
-            "name": build.framework,
-            "title": locked.title,
+            "name": build.name,
+            "title": build.title,
             **{key: getattr(build, key) for key in _BUILD},
             "platform": build.platform != plan.platform and build.platform,
             "targets": words(build.targets),
             **{key: words(served.get(name, ())) for key, name in _LIBRARIES.items()},
-            "faults": [plain({key: getattr(one, key) for key in _FAULT}) for one in locked.faults],
+            "faults": [
+                plain({key: getattr(one, key) for key in _FAULT}) for one in build.faults or ()
+            ],
         }
     )
 
@@ -157,27 +160,25 @@ def _lock(document: Json) -> Lock:
     return lock
 
 
-def _stack(row: Any) -> Stack:
+def _stack(row: Any) -> LockedStack:
     found = table(row, _STACK, ("name", "title", "platform", "python", "machines", "frameworks"))
     if not found["frameworks"]:
         raise ValueError("it has no framework")
     resolution = Resolution.from_json(row)
-    frameworks = tuple(
+    builds = tuple(
         _framework(one, found["platform"], found["python"]) for one in found["frameworks"]
     )
     values: Json = {field: found[key] for key, (field, _) in _PLAN.items() if key in found}
     values.setdefault("pip", ())
-    builds = tuple(locked.build for locked in frameworks)
     plan = Plan(**values, builds=builds, indexes=resolution.indexes)
-    return Stack(found["name"], plan, frameworks, resolution)
+    return LockedStack(found["name"], plan, resolution)
 
 
-def _framework(found: Json, platform: str, python: Version) -> Locked:
+def _framework(found: Json, platform: str, python: Version) -> Artifact:
     name = found["name"]
     values: Json = {"platform": platform} | {key: found[key] for key in _BUILD if key in found}
-    return Locked(
-        found["title"],
-        Build(framework=name, python=(python,), pip=(), source="", **values),
-        tuple((library, found[key]) for key, library in _LIBRARIES.items() if key in found),
-        tuple(Fault(framework=name, source="", **fault) for fault in found.get("faults", ())),
+    faults = tuple(Fault(framework=name, source="", **fault) for fault in found.get("faults", ()))
+    build = Artifact(name, python=(python,), title=found["title"], faults=faults, **values)
+    return with_libraries(
+        build, {name: found[key] for key, name in _LIBRARIES.items() if key in found}
     )

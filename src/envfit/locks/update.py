@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from envfit import solver
 from envfit.errors import EnvfitError, InputError, did_you_mean
+from envfit.explain.solution import Solution, request_errors, worded
 from envfit.files import exclusive, write_all
 from envfit.indexes.backend import Progress, silent
 from envfit.indexes.settings import Settings
@@ -15,19 +15,20 @@ from envfit.installer.install import load_settings
 from envfit.locks import config, members, team
 from envfit.locks.follow import outdating, with_requirements
 from envfit.locks.inputs import Inputs, without
-from envfit.locks.lock import Lock, Stack
+from envfit.locks.lock import Lock, LockedStack
 from envfit.locks.pick import misfits, pick, team_terms
 from envfit.locks.text import dumps, read_lock
+from envfit.locks.warnings import assumed_drivers, differences
 from envfit.matrices import Matrix, load_matrix
 from envfit.model.machine import Json, Machine
-from envfit.model.plan import Solution
 from envfit.model.request import Request
 from envfit.model.versions import canonical_name
 from envfit.projects.find import has_project
 from envfit.projects.request import read_indexes
-from envfit.solver.groups import Earlier
-from envfit.solver.kinds import collapse
-from envfit.solver.modest import modestly
+from envfit.solver.fleet.groups import Earlier
+from envfit.solver.fleet.kinds import collapse
+from envfit.solver.fleet.modest import modestly
+from envfit.solver.search import search
 from envfit.workspace import CONFIG, LOCK, root
 
 
@@ -196,14 +197,13 @@ def _told(result: Locking, matrix: Matrix) -> Locking:
 
 def _stacks(
     job: _Job, request: Request, fleet: Sequence[Machine], earlier: Lock | None
-) -> tuple[Solution, tuple[Stack, ...]]:
+) -> tuple[Solution, tuple[LockedStack, ...]]:
     matrix, moved = job.matrix, _upgraded(job.upgrade, earlier, job.matrix)
     kept = None if job.upgrade is True else earlier
     plans = tuple(stack.plan for stack in kept.stacks) if kept else ()
-    solve = partial(
-        solver.solve, request, matrix=matrix, earlier=Earlier(plans, moved) if kept else None
-    )
-    solution = modestly(solve, fleet, plans, matrix)
+    solve = partial(search, request, matrix=matrix, earlier=Earlier(plans, moved) if kept else None)
+    with request_errors(matrix):
+        solution = worded(modestly(solve, fleet, plans, matrix), fleet, matrix)
     if not solution.fits:
         return solution, ()
 
@@ -247,7 +247,7 @@ def _upgraded(
     if isinstance(upgrade, bool) or earlier is None:
         return frozenset()
     locked = {name for stack in earlier.stacks for name in stack.versions}
-    locked |= {build.framework for stack in earlier.stacks for build in stack.plan.builds}
+    locked |= {build.name for stack in earlier.stacks for build in stack.plan.builds}
     moved = set()
     for name in [upgrade] if isinstance(upgrade, str) else upgrade:
         about = matrix.find_framework(name)

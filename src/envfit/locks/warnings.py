@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from envfit.locks.lock import Lock, Stack
+from envfit.explain.names import named
+from envfit.locks.lock import Lock, LockedStack
 from envfit.matrices import Matrix
-from envfit.matrices.names import Names
-from envfit.solver.kinds import named
+from envfit.matrices.names import known_names
 
 
 def assumed_drivers(lock: Lock) -> Iterator[str]:
@@ -26,7 +26,7 @@ def assumed_drivers(lock: Lock) -> Iterator[str]:
 def differences(lock: Lock, matrix: Matrix) -> Iterator[str]:
     """Every package at two versions, but for the GPU libraries under builds of one release."""
     split = len({tuple(b.version for b in stack.plan.builds) for stack in lock.stacks}) > 1
-    names = Names(matrix)
+    names = known_names(matrix)
     found: dict[str, dict[str, None]] = {}
     for name, version in (pair for stack in lock.stacks for pair in _releases(stack).items()):
         if split or not names.is_stack(name):
@@ -37,6 +37,6 @@ def differences(lock: Lock, matrix: Matrix) -> Iterator[str]:
         yield f"The stacks differ in these packages: {', '.join(lines)}."
 
 
-def _releases(stack: Stack) -> dict[str, str]:
+def _releases(stack: LockedStack) -> dict[str, str]:
     pip = {p.name: p.version.partition("+")[0] for p in stack.resolution.pip if p.version}
     return {"python": str(stack.plan.python)} | pip

@@ -10,8 +10,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.model import versions
-from envfit.model.build import Variables
-from envfit.model.machine import PLATFORMS
+from envfit.model.platforms import PLATFORMS
+from envfit.model.stack import Variables
 from envfit.model.versions import Capability, Driver, Pin, Releases, Target
 
 T = TypeVar("T")

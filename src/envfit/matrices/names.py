@@ -2,31 +2,50 @@
 
 import fnmatch
 import re
+from functools import cache, cached_property
 
 from envfit.matrices import Matrix
-from envfit.matrices.tables.projects import COMPANION, GROUP, PACKAGE
+from envfit.matrices.tables.projects import COMPANION, GROUP, PACKAGE, Companion, Package
 from envfit.model.versions import canonical_name
 
 
 class Names:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
-        self.packages = {row.name: row for row in matrix.rows(PACKAGE)}
-        self.companions = {row.name: row for row in matrix.rows(COMPANION)}
-        self.replaced = {name: row.name for row in self.packages.values() for name in row.replaces}
-        self._roles = [
+
+    @cached_property
+    def packages(self) -> dict[str, Package]:
+        return {row.name: row for row in self._matrix.rows(PACKAGE)}
+
+    @cached_property
+    def companions(self) -> dict[str, Companion]:
+        return {row.name: row for row in self._matrix.rows(COMPANION)}
+
+    @cached_property
+    def replaced(self) -> dict[str, str]:
+        return {name: row.name for row in self.packages.values() for name in row.replaces}
+
+    @cached_property
+    def frameworks(self) -> dict[str, str]:
+        """By module. A fork has its framework's module, and a longer name."""
+        known = self._matrix.frameworks
+        return {known[name].module: name for name in sorted(known, key=len, reverse=True)}
+
+    @cached_property
+    def _roles(self) -> list[tuple[str, re.Pattern[str]]]:
+        return [
             (group.role, re.compile("|".join(map(fnmatch.translate, group.names))))
-            for group in matrix.rows(GROUP)
+            for group in self._matrix.rows(GROUP)
         ]
-        # By module. A fork has its framework's module, and a longer name.
-        longest_first = sorted(matrix.frameworks, key=len, reverse=True)
-        self.frameworks = {matrix.frameworks[name].module: name for name in longest_first}
-        self._conda = {name: row.name for row in self.packages.values() for name in row.conda}
-        self._modules = {
-            name.replace("-", "_"): name for name in (*self.packages, *self.companions)
-        }
-        for row in self.packages.values():
-            self._modules |= dict.fromkeys(row.modules, row.name)
+
+    @cached_property
+    def _conda(self) -> dict[str, str]:
+        return {name: row.name for row in self.packages.values() for name in row.conda}
+
+    @cached_property
+    def _modules(self) -> dict[str, str]:
+        plain = {name.replace("-", "_"): name for name in (*self.packages, *self.companions)}
+        return plain | {module: r.name for r in self.packages.values() for module in r.modules}
 
     def role(self, name: str) -> str | None:
         """The role of the first `[[group]]` that holds `name`."""
@@ -49,3 +68,8 @@ class Names:
     def from_module(self, module: str) -> str | None:
         """The package that is known to provide `module`."""
         return self.frameworks.get(module) or self._modules.get(module)
+
+
+@cache
+def known_names(matrix: Matrix) -> Names:
+    return Names(matrix)

@@ -1,24 +1,30 @@
 """Finds the files of a table, and reads each when it is first needed."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import tomli
 from packaging.version import Version
 
-from envfit import files, resources
+from envfit import resources
 from envfit.errors import InputError, MatrixError, did_you_mean
 from envfit.matrices.schema import Document, Table
-from envfit.matrices.tables.faults import FAULT, Fault
-from envfit.matrices.tables.frameworks import ABOUT, BUILD, INDEX, About, IndexRow
-from envfit.matrices.tables.hardware import ARCHITECTURE, TOOLKIT, Architecture, Toolkit
-from envfit.model.build import Build
-from envfit.model.versions import Capability, canonical_name
+from envfit.matrices.tables.faults import FAULT
+from envfit.matrices.tables.frameworks import ABOUT, BUILD, ERA, INDEX, About, IndexRow
+from envfit.matrices.tables.hardware import (
+    ARCHITECTURE,
+    LIBRARY,
+    TOOLKIT,
+    Architecture,
+    Library,
+    Toolkit,
+)
+from envfit.model.stack import Artifact, Fault
+from envfit.model.versions import Capability, Driver, canonical_name
 
 T = TypeVar("T")
-OVERLAY_LIMIT = 5 * files.MB
 
 
 class Matrix:
@@ -28,12 +34,12 @@ class Matrix:
         self,
         root: Path = resources.MATRICES,
         overlay: Sequence[Document] = (),
-        arguments: tuple[str, ...] = (),
+        folder: str | None = None,
     ) -> None:
         self.root = root
         self.overlay = tuple(overlay)
-        # The flags with which a printed command loads the same rows.
-        self.arguments = arguments
+        # The overlay's, if the user named it.
+        self.folder = folder
         self._documents: dict[str, list[Document]] = {}
         self._rows: dict[tuple[str, str | None], tuple[Any, ...]] = {}
 
@@ -54,7 +60,7 @@ class Matrix:
     def _shipped(self, name: str) -> list[Document]:
         if name not in self._documents:
             path = self.root / name
-            found = [_parse(path, path.read_text("utf-8"))] if path.is_file() else []
+            found = [parse_document(path, path.read_text("utf-8"))] if path.is_file() else []
             self._documents[name] = found
         return self._documents[name]
 
@@ -77,19 +83,76 @@ class Matrix:
             return about
         raise InputError(f"Unknown framework {name!r}.", hint=did_you_mean(name, self.frameworks))
 
-    def builds(self, framework: str) -> tuple[Build, ...]:
+    def builds(self, framework: str) -> tuple[Artifact, ...]:
         return self.rows(BUILD, framework)
 
-    def name_of(self, build: Build) -> str:
+    def name_of(self, build: Artifact) -> str:
         """`PyTorch 2.7.1`."""
-        return f"{self.frameworks[build.framework].title} {build.version}"
+        return f"{build.title or self.frameworks[build.name].title} {build.version}"
 
     def faults(self, framework: str) -> tuple[Fault, ...]:
         return self.rows(FAULT, framework)
 
+    def family(self, framework: str) -> str:
+        """The framework that this one stands in for, or itself."""
+        return next((e.framework for e in self.rows(ERA) if framework in e.substitutes), framework)
+
+    def filled(self, text: str, build: Artifact, python: Version) -> str:
+        """A row's text, with the fields that docs/matrices.md lists filled in."""
+        if "{" not in text:
+            return text
+        tag = f"cp{python.major}{python.minor}"
+        windows = build.platform == "win-64"
+        values = {
+            "version": str(build.version),
+            "variant": build.variant,
+            "index": self.index(build.index).url if build.index else "",
+            "tag": tag,
+            "abi": f"{tag}m" if python.release < (3, 8) else tag,
+            "site": "Lib/site-packages" if windows else f"lib/python{python}/site-packages",
+        }
+        for name, value in values.items():
+            text = text.replace(f"{{{name}}}", value)
+        return text
+
     @cached_property
     def architectures(self) -> dict[Capability, Architecture]:
         return {row.capability: row for row in sorted(self.rows(ARCHITECTURE))}
+
+    def is_jetson(self, capability: Capability) -> bool:
+        return capability in self.architectures and self.architectures[capability].jetson
+
+    def branch_knows(self, branch: int, capability: Capability) -> bool:
+        row = self.architectures.get(capability)
+        return row is None or (row.first_branch or 0) <= branch <= (row.last_branch or branch)
+
+    def compiler_knows(self, cuda: Version, capability: Capability) -> bool:
+        """Whether NVRTC and ptxas of toolkit `cuda` can compile for a GPU."""
+        row = self.architectures.get(capability)
+        if row is None:
+            return False
+        rows = [row, self.architectures[row.same_as]] if row.same_as else [row]
+        return any(
+            r.first_cuda <= cuda and cuda.release[:2] <= (r.last_cuda or cuda).release for r in rows
+        )
+
+    def first_driver(self, capability: Capability, windows: bool) -> Driver | None:
+        """The first driver whose branch knows a GPU."""
+        row = self.architectures.get(capability)
+        if not (row and row.first_branch):
+            return None
+        toolkit = next((t for t in self.toolkits if t.branch >= row.first_branch), None)
+        return toolkit and toolkit.driver(windows)
+
+    def libraries(self, name: str, cuda: int) -> list[Library]:
+        """The rows of cuBLAS or cuDNN for one major CUDA, oldest first."""
+        rows = (row for row in self.rows(LIBRARY) if (row.name, row.cuda) == (name, cuda))
+        return sorted(rows, key=lambda row: row.version)
+
+    def library(self, name: str, version: Version, cuda: Version) -> Library | None:
+        """The row that holds for a release; the first, for one that is older than them all."""
+        rows = self.libraries(name, cuda.major)
+        return next((r for r in reversed(rows) if r.version <= version), rows[0] if rows else None)
 
     @cached_property
     def toolkits(self) -> tuple[Toolkit, ...]:
@@ -118,31 +181,8 @@ def _about(document: Document, table: Table[Any], framework: str | None) -> Docu
     return document
 
 
-def _parse(path: Path, text: str) -> Document:
+def parse_document(path: Path, text: str) -> Document:
     try:
         return Document(str(path), tomli.loads(text))
     except (tomli.TOMLDecodeError, RecursionError) as error:
         raise MatrixError(f"{path} is not valid TOML: {error}.") from error
-
-
-@cache
-def _shipped_matrix() -> Matrix:
-    return Matrix()
-
-
-def load_matrix(overlay: str | Path | None = None) -> Matrix:
-    """envfit's matrices under the `.toml` files of `overlay`, or of the user's own folder."""
-    folder = resources.default_overlay() if overlay is None else Path(overlay)
-    if overlay is not None and not folder.is_dir():
-        raise InputError(f"The overlay {folder} is not a folder.")
-    paths = sorted(folder.rglob("*.[tT][oO][mM][lL]")) if folder.is_dir() else []
-    if not paths:
-        return _shipped_matrix()
-
-    from envfit.matrices.audit import audit_overlay
-
-    documents = [_parse(path, files.read_text(path, OVERLAY_LIMIT)) for path in paths]
-    arguments = () if overlay is None else ("--overlay", str(overlay))
-    matrix = Matrix(overlay=documents, arguments=arguments)
-    audit_overlay(matrix)
-    return matrix

@@ -19,8 +19,9 @@ from envfit.measure import builds
 from envfit.measure.builds import Candidate
 from envfit.measure.downloads import Downloads
 from envfit.measure.recording import record
-from envfit.model.build import Build
-from envfit.model.machine import Json, Platform, wheel_platform
+from envfit.model.machine import Json
+from envfit.model.platforms import Platform, wheel_platform
+from envfit.model.stack import Artifact
 from envfit.projects.specs import read_framework
 
 _LISTED = 6
@@ -28,7 +29,7 @@ _LISTED = 6
 
 @dataclass(frozen=True)
 class AddedBuild:
-    build: Build
+    build: Artifact
     # False if its row already said all that its wheel can.
     written: bool
     # Where the wheel contradicts the row that it had.
@@ -95,7 +96,7 @@ def add_release(
 
         platforms = [machine.platform for machine in machines(matrix=matrix)]
     everywhere = _series(wanted.name, platforms, matrix)
-    variant = label.strip() or wanted.variant
+    variant = label.strip() or wanted.variant or None
     elsewhere = [series for series in everywhere if series.index]
     searched = elsewhere if label and elsewhere else [s for s in everywhere if not s.index]
 

@@ -14,14 +14,14 @@ from envfit.matrices.tables.wheels import DECLARATION, SERIES, Series
 from envfit.measure import rows
 from envfit.measure.downloads import Downloads
 from envfit.measure.offers import Offer, last_patches
-from envfit.model.build import Build
+from envfit.model.stack import Artifact
 
 
 class Candidate(NamedTuple):
     series: Series
     offer: Offer
     # Its row, if it has one.
-    known: Build | None
+    known: Artifact | None
 
     @property
     def version(self) -> Version:
@@ -85,7 +85,7 @@ def _duplicate(candidate: Candidate, matrix: Matrix) -> bool:
     )
 
 
-def _builds(series: Series, offer: Offer, matrix: Matrix) -> list[Build]:
+def _builds(series: Series, offer: Offer, matrix: Matrix) -> list[Artifact]:
     """The builds that `series` gave, of the same kind as `offer`, oldest first."""
     kind = "cpu" if offer.version.local == "cpu" else series.variant.replace("{local}", "cu{major}")
     found = (

@@ -12,7 +12,7 @@ from envfit.matrices.tables.frameworks import PYTHON
 from envfit.matrices.tables.wheels import Declaration
 from envfit.measure.offers import Offer, offers
 from envfit.measure.reading import Reading, read_build
-from envfit.model.machine import Platform
+from envfit.model.platforms import Platform
 
 
 class Downloads:

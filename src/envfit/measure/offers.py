@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from envfit.indexes.index import Wheel
 from envfit.indexes.lookup import for_platform
-from envfit.model.machine import Platform
+from envfit.model.platforms import Platform
 
 _NAMED_GLIBC = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 

@@ -8,24 +8,17 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envfit.errors import UndecidedError
-from envfit.fit.kernels import reach
+from envfit.fit import reach
 from envfit.matrices import Matrix
 from envfit.matrices.schema import Row
 from envfit.matrices.tables.wheels import Series
 from envfit.measure.offers import Offer
 from envfit.measure.reading import Reading
-from envfit.model.build import Build
-from envfit.model.machine import Platform, wheel_platform
+from envfit.model.platforms import Platform, marker_values
+from envfit.model.stack import Artifact
 from envfit.model.versions import Pin, Target, canonical_name
 
 _NVIDIA = ("nvidia-", "cuda-toolkit")
-# `sys_platform`, `platform_system` and `platform_machine`, as markers know them.
-_MARKERS: dict[Platform, tuple[str, str, str]] = {
-    "linux-64": ("linux", "Linux", "x86_64"),
-    "linux-aarch64": ("linux", "Linux", "aarch64"),
-    "win-64": ("win32", "Windows", "AMD64"),
-    "osx-arm64": ("darwin", "Darwin", "arm64"),
-}
 
 
 def words(targets: Iterable[Target]) -> str:
@@ -57,7 +50,7 @@ def support_changes(old: Sequence[Target], new: Sequence[Target], matrix: Matrix
     return [f"support for {', '.join(gpus)}: {change}" for change, gpus in changes.items()]
 
 
-def differences(known: Build, row: Row, matrix: Matrix) -> list[str]:
+def differences(known: Artifact, row: Row, matrix: Matrix) -> list[str]:
     """Where the measured `row` contradicts the build as it was known."""
     assumed_ptx = known.ptx or (known.cuda and matrix.toolkit(known.cuda).ptx)
     before = {"python": python_ranges(known.python), "cuda": known.cuda, "ptx": assumed_ptx}
@@ -70,7 +63,7 @@ def differences(known: Build, row: Row, matrix: Matrix) -> list[str]:
     return support_changes(known.targets, targets, matrix) + found
 
 
-def measured_row(known: Build, offer: Offer, reading: Reading, matrix: Matrix) -> Row:
+def measured_row(known: Artifact, offer: Offer, reading: Reading, matrix: Matrix) -> Row:
     """The facts that a wheel proves about a build that has a row."""
     row = _key(known.version, known.variant, known.platform) | _listed(offer)
     if offer.glibc and known.glibc:
@@ -84,7 +77,7 @@ def measured_row(known: Build, offer: Offer, reading: Reading, matrix: Matrix) -
     return row | _kernels(reading, matrix, known.remark) | evidence(reading)
 
 
-def new_cpu_row(offer: Offer, platform: Platform, model: Build, sibling: Build | None) -> Row:
+def new_cpu_row(offer: Offer, platform: Platform, model: Artifact, sibling: Artifact | None) -> Row:
     """A CPU build, from the listing alone. `sibling` is another build of the same release."""
     limits = [str(pin) for pin in (sibling or model).requires if not pin.name.startswith(_NVIDIA)]
     return (
@@ -98,7 +91,7 @@ def new_cpu_row(offer: Offer, platform: Platform, model: Build, sibling: Build |
 
 
 def new_gpu_row(
-    series: Series, offer: Offer, reading: Reading, model: Build, matrix: Matrix
+    series: Series, offer: Offer, reading: Reading, model: Artifact, matrix: Matrix
 ) -> Row:
     """A build that had no row. It is installed as `model`, an earlier one of its series, is."""
     cuda = reading.cuda or model.cuda
@@ -135,7 +128,7 @@ def _listed(offer: Offer) -> Row:
     return row | ({"glibc": str(offer.glibc)} if offer.glibc else {})
 
 
-def _recipe(model: Build) -> Row:
+def _recipe(model: Artifact) -> Row:
     lists = {key: list(getattr(model, key)) for key in ("pip", "pages", "conda", "library_dirs")}
     recipe = lists | {"index": model.index, "env": dict(model.env), "note": model.note}
     return {key: value for key, value in recipe.items() if value}
@@ -187,8 +180,7 @@ def _pins(
     requirements: Iterable[Requirement], series: Series, offer: Offer, shared: set[str]
 ) -> list[Pin]:
     """Its limits on NVIDIA's wheels, and on the packages that earlier builds limited."""
-    names = ("sys_platform", "platform_system", "platform_machine")
-    machine = dict(zip(names, _MARKERS[wheel_platform(series.platform)], strict=True))
+    machine = marker_values(series.platform)
     machine["python_version"] = machine["python_full_version"] = str(offer.python[0])
     limits: dict[str, set[str]] = {}
     for requirement in requirements:

@@ -6,7 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.model.machine import Gpu, Json, Machine, Platform
+from envfit.model.machine import Gpu, Json, Machine
+from envfit.model.platforms import Platform
 from envfit.model.versions import Driver, Pin, Target
 
 T = TypeVar("T")

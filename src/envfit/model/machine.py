@@ -1,38 +1,17 @@
 """A machine as far as fitting a stack to it goes."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 from packaging.version import Version
 
+from envfit.model.platforms import Platform, has_windows_driver
 from envfit.model.versions import Capability, Driver
 
-Platform = Literal["linux-64", "linux-aarch64", "win-64", "osx-arm64", "wsl"]
-PLATFORMS: tuple[Platform, ...] = get_args(Platform)
-
 DriverState = Literal["ok", "missing", "broken"]
+Statement = Literal["file", "gpu", "driver", "platform", "glibc"]
 Json = dict[str, Any]
-
-
-def wheel_platform(platform: Platform) -> Platform:
-    """The platform whose packages install here: WSL2 takes Linux's."""
-    return "linux-64" if platform == "wsl" else platform
-
-
-def marker_values(platform: Platform) -> dict[str, str]:
-    """What environment markers see on a platform."""
-    values = {
-        "linux-64": ("linux", "x86_64", "Linux", "posix"),
-        "linux-aarch64": ("linux", "aarch64", "Linux", "posix"),
-        "win-64": ("win32", "AMD64", "Windows", "nt"),
-        "osx-arm64": ("darwin", "arm64", "Darwin", "posix"),
-    }
-    keys = ("sys_platform", "platform_machine", "platform_system", "os_name")
-    return dict(zip(keys, values[wheel_platform(platform)], strict=True))
-
-
-def has_windows_driver(platform: Platform) -> bool:
-    return platform in ("win-64", "wsl")
 
 
 @dataclass(frozen=True)
@@ -94,10 +73,23 @@ class Machine:
     # What told: nvml, nvidia-smi, proc, pci, tegra, none, kubernetes, file, or flags when typed.
     probe: str = "flags"
     notes: tuple[str, ...] = ()
-    # The flags that name this machine in a command: () for this host, None to spell it out.
-    arguments: tuple[str, ...] | None = None
+    # What the user gave in order to name it: () for this host, None if a command must spell it out.
+    stated: tuple[tuple[Statement, str], ...] | None = None
     # Tells this host from the others when many run `envfit detect --json` into one file.
     hostname: str | None = None
+
+    @property
+    def lacks_gpu(self) -> bool:
+        """A card with no working driver is not "no GPU"."""
+        return not self.gpus and self.driver_state != "broken"
+
+    def restated(self, key: Statement, value: str) -> "Machine":
+        """Named as before, but for one value."""
+        if self.stated is None:
+            return self
+        return replace(
+            self, stated=(*(pair for pair in self.stated if pair[0] != key), (key, value))
+        )
 
     def to_json(self) -> Json:
         return {
@@ -114,3 +106,49 @@ class Machine:
             "probe": self.probe,
             "notes": list(self.notes),
         }
+
+
+# Notes on a driver that works, and keeps its GPUs from this process.
+NO_DEVICES = "The driver offers no GPU; under a scheduler, ask for one with the job."
+
+
+NOT_PASSED = (
+    "This container was not given the GPU. Start it with --gpus all (Docker) or --nv (Apptainer)."
+)
+
+
+class Card(NamedTuple):
+    """A GPU, its place in the machine, and the capabilities that its driver leaves possible."""
+
+    number: int
+    gpu: Gpu
+    capabilities: tuple[Capability, ...]
+
+
+@dataclass(frozen=True)
+class Host:
+    """A machine as the rules see it."""
+
+    machine: Machine
+    # The GPUs to serve.
+    cards: tuple[Card, ...]
+    # The Linux number of the driver's branch; 0 before the first that the matrices know.
+    branch: int
+    # The newest CUDA that the driver knows; None before the first that the matrices know.
+    ceiling: Version | None
+
+    @property
+    def windows(self) -> bool:
+        return has_windows_driver(self.machine.platform)
+
+    @property
+    def assumed(self) -> bool:
+        """Whether nothing is known of the driver, so that the newest stands in for it."""
+        return self.machine.driver is None and self.machine.cuda_ceiling is None
+
+    @property
+    def capabilities(self) -> tuple[Capability, ...]:
+        return tuple(sorted({c for card in self.cards for c in card.capabilities}))
+
+    def serving(self, cards: Iterable[Card]) -> "Host":
+        return replace(self, cards=tuple(sorted(cards, key=lambda card: card.number)))

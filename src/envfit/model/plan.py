@@ -1,16 +1,18 @@
-"""What the solver answers."""
+"""A stack, with all that it takes to build it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
-from envfit.model.build import Build, Variables
 from envfit.model.indexes import FurtherIndex
-from envfit.model.machine import Gpu, Json, Platform
-from envfit.model.project import Change, LeftOut, Project
-from envfit.model.versions import Driver, Releases, minor
+from envfit.model.machine import Gpu, Json
+from envfit.model.platforms import Platform
+from envfit.model.project import Change, LeftOut
+from envfit.model.reason import Reason
+from envfit.model.stack import Artifact, Stack, Variables
+from envfit.model.versions import Driver, Releases, minor, specifier
 
 Support = Literal["native", "jit", "none"]
 # Stands for the environment's folder in a plan's variables.
@@ -60,15 +62,11 @@ class Proven(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """One stack, with all that it takes to build it."""
-
     machines: tuple[str, ...]
     platform: Platform
     python: Version
-    builds: tuple[Build, ...]
+    builds: tuple[Artifact, ...]
     pip: tuple[str, ...]
-    # "PyTorch 2.7.1 on CUDA 11.8"
-    title: str = ""
     cuda: Version | None = None
     cudnn: Version | None = None
     # conda-forge packages other than Python.
@@ -96,8 +94,15 @@ class Plan:
     gpus: tuple[GpuFit, ...] = ()
     min_driver: Driver | None = None
     glibc: Version | None = None
+    # What the solver has to say of it. `explain` words the rest: "PyTorch 2.7.1 on CUDA 11.8".
+    notes: tuple[Reason, ...] = field(default=(), compare=False, repr=False)
+    title: str = ""
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def stack(self) -> Stack:
+        return Stack(self.builds, specifier(f"=={self.python}.*"))
 
     @property
     def uses_gpu(self) -> bool:
@@ -113,7 +118,7 @@ class Plan:
             "cudnn": self.cudnn and minor(self.cudnn),
             "frameworks": [
                 {
-                    "name": build.framework,
+                    "name": build.name,
                     "version": build.version.public,
                     "variant": build.variant,
                     "evidence": build.evidence,
@@ -142,92 +147,13 @@ class Plan:
         }
 
 
-class Rejection(NamedTuple):
-    """Why something does not fit: a headline, then the reasons."""
-
-    cause: str
-    headline: str
-    reasons: tuple[str, ...] = ()
-    machines: tuple[str, ...] = ()
-
-    @property
-    def message(self) -> str:
-        return " ".join((self.headline, *self.reasons))
-
-    def to_json(self) -> Json:
-        return {"cause": self.cause, "message": self.message, "machines": list(self.machines)}
+_HIDING = ("CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES")
 
 
-class Alternative(NamedTuple):
-    """A small change that works, with the plan that it was solved to."""
-
-    kind: str
-    summary: str
-    plan: Plan
-    # The flags of `solve` or `install` that give `plan`; None when no flags can.
-    arguments: tuple[str, ...] | None
-    # Whether the machine must change first: a driver, WSL2.
-    changes_machine: bool = False
-
-    def command(self, verb: str = "solve") -> str | None:
-        if self.arguments is None:
-            return None
-        return command_line(("envfit", verb, *self.arguments), self.plan.platform)
-
-    def to_json(self) -> Json:
-        return {
-            "kind": self.kind,
-            "summary": self.summary,
-            "command": self.command(),
-            "plan": self.plan.to_json(),
-        }
+def hiding(plan: Plan) -> Variables:
+    """Those of a plan's variables that hide cards, and so hold for one kind of machine."""
+    return tuple((name, value) for name, value in plan.env if name in _HIDING)
 
 
-def command_line(words: tuple[str, ...], platform: Platform) -> str:
-    """`words` as one line to paste into a shell of `platform`."""
-    import shlex
-
-    quoted = [shlex.quote(word) for word in words]
-    if platform == "win-64":
-        # cmd.exe has no single quotes. Double ones suit every shell while nothing expands in them.
-        quoted = [
-            f'"{word}"' if safe != word and not set(word) & set('"$`%') else safe
-            for word, safe in zip(words, quoted, strict=True)
-        ]
-    return " ".join(quoted)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """One plan per distinct stack, and a rejection for each machine that nothing fits."""
-
-    plans: tuple[Plan, ...] = ()
-    rejections: tuple[Rejection, ...] = ()
-    alternatives: tuple[Alternative, ...] = ()
-    # Every build that was passed over, when `explain` was asked for.
-    passed_over: tuple[Rejection, ...] = ()
-    notes: tuple[str, ...] = ()
-    # The flags of `solve` or `install` that ask the same; None when no flags can.
-    arguments: tuple[str, ...] | None = None
-    project: Project | None = None
-
-    @property
-    def fits(self) -> bool:
-        return bool(self.plans) and not self.rejections
-
-    @property
-    def exit_code(self) -> int:
-        """0 if it fits, 3 if only the answer to a question about a GPU is missing, else 1."""
-        if self.fits:
-            return 0
-        return 3 if all(r.cause in ("ambiguous-gpu", "unknown-gpu") for r in self.rejections) else 1
-
-    def to_json(self) -> Json:
-        return {
-            "schema": 1,
-            "plans": [plan.to_json() for plan in self.plans],
-            "rejections": [r.to_json() for r in self.rejections + self.passed_over],
-            "alternatives": [alternative.to_json() for alternative in self.alternatives],
-            "notes": list(self.notes),
-            "project": self.project and self.project.to_json(),
-        }
+def without_hiding(plan: Plan) -> Variables:
+    return tuple((name, value) for name, value in plan.env if name not in _HIDING)

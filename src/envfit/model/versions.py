@@ -1,6 +1,7 @@
 """Version-like values. Their `parse` raises `ValueError`; the caller says where the text was."""
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -110,3 +111,36 @@ class Pin(NamedTuple):
 
     def __str__(self) -> str:
         return self.name + self.versions
+
+
+@cache
+def disjoint(versions: str, others: str) -> bool:
+    """Whether no version meets both specifiers."""
+    return specifier(versions).is_disjoint(specifier(others))
+
+
+@cache
+def allows(wanted: SpecifierSet, python: Version) -> bool:
+    """Whether some patch release of a Python is in `wanted`: `>=3.8.1` allows 3.8."""
+    return not wanted.is_disjoint(specifier(f"=={python}.*"))
+
+
+def simplified(versions: SpecifierSet) -> SpecifierSet:
+    """The same range, without the clauses that the others imply."""
+    clauses = sorted(set(map(str, versions)))
+    for clause in list(clauses):
+        others = [other for other in clauses if other != clause]
+        if others and SpecifierSet(",".join(others)).is_subset(SpecifierSet(clause)):
+            clauses = others
+    return SpecifierSet(",".join(clauses))
+
+
+def contradictions(pins: Iterable[Pin], others: Iterable[Pin]) -> Iterator[tuple[Pin, Pin]]:
+    """The pairs of limits on one package that no version meets."""
+    by_name: dict[str, list[Pin]] = {}
+    for other in others:
+        by_name.setdefault(other.name, []).append(other)
+    for pin in pins:
+        for other in by_name.get(pin.name, ()):
+            if disjoint(pin.versions, other.versions):
+                yield pin, other

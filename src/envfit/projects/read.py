@@ -8,9 +8,10 @@ from pathlib import Path
 from envfit.errors import InputError
 from envfit.files import MB, read_text
 from envfit.matrices import Matrix
-from envfit.matrices.names import Names
+from envfit.matrices.names import known_names
 from envfit.model.indexes import FurtherIndex, is_under
-from envfit.model.project import Dependency, IndexLine, LeftOut, Place, Project
+from envfit.model.project import IndexLine, LeftOut, Project
+from envfit.model.requirement import Place, Requirement
 from envfit.projects import find
 from envfit.projects.files import conda, pyproject, requirements, setuptools
 from envfit.projects.files.declared import COUNT_LIMIT, Declared, Local, broken, shown, with_wheel
@@ -57,11 +58,11 @@ def read_project(path: str | Path, matrix: Matrix) -> Project:
 
 class _Gatherer:
     def __init__(self, root: Path, matrix: Matrix) -> None:
-        self.root, self.names = root, Names(matrix)
+        self.root, self.names = root, known_names(matrix)
         self._own_indexes = matrix.index_urls.values()
         self.indexes: list[IndexLine] = []
         self.files: list[str] = []
-        self.dependencies: list[Dependency] = []
+        self.dependencies: list[Requirement] = []
         self.left_out: list[LeftOut] = []
         self._seen: set[tuple[Path, bool, tuple[str, ...]]] = set()
 
@@ -204,8 +205,8 @@ def _placed(index: FurtherIndex, beside: Path) -> FurtherIndex:
     return replace(index, address=(beside / index.address.removeprefix("file:")).resolve().as_uri())
 
 
-def _by_name(dependencies: list[Dependency]) -> dict[str, list[Dependency]]:
-    named: dict[str, list[Dependency]] = {}
+def _by_name(dependencies: list[Requirement]) -> dict[str, list[Requirement]]:
+    named: dict[str, list[Requirement]] = {}
     for dependency in dict.fromkeys(dependencies):
         lines = named.setdefault(dependency.name, [])
         # Every pair is compared, and no real project limits one package so often.
@@ -214,7 +215,7 @@ def _by_name(dependencies: list[Dependency]) -> dict[str, list[Dependency]]:
     return named
 
 
-def _rival(line: Dependency, named: dict[str, list[Dependency]]) -> Dependency | None:
+def _rival(line: Requirement, named: dict[str, list[Requirement]]) -> Requirement | None:
     """A line that can never hold together with `line`."""
     rivals = (
         other
@@ -224,7 +225,7 @@ def _rival(line: Dependency, named: dict[str, list[Dependency]]) -> Dependency |
     return next(rivals, None)
 
 
-def _refuse_contradictions(dependencies: list[Dependency]) -> None:
+def _refuse_contradictions(dependencies: list[Requirement]) -> None:
     named = _by_name(dependencies)
     for line in reversed(dependencies):
         if rival := _rival(line, named):

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from envfit.files import MB, TEXT_LIMIT
 from envfit.matrices import Matrix
 from envfit.matrices.tables.projects import API
-from envfit.model.project import LeftOut, Place, Use
+from envfit.model.project import LeftOut, Use
+from envfit.model.requirement import Place
 from envfit.projects.code import Watcher, notebook_cells
 
 FILE_LIMIT = 50_000

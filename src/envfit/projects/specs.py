@@ -9,32 +9,33 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envfit.credentials import redact
 from envfit.errors import InputError, did_you_mean
+from envfit.explain.commands import spec
 from envfit.matrices import Matrix
 from envfit.model.indexes import FLAG, FurtherIndex
-from envfit.model.request import Wanted
-from envfit.model.versions import canonical_name
+from envfit.model.requirement import TYPED, Requirement
+from envfit.model.versions import canonical_name, package_of
 
 _SPEC = re.compile(r"([a-z][a-z0-9._-]*) ?(\[[a-z0-9,_ -]*\])?(.*)", re.DOTALL)
 _LONGEST = 200
 
 
-def read_frameworks(texts: Iterable[str], matrix: Matrix) -> tuple[Wanted, ...]:
-    """One `Wanted` per framework: limits on the same one add up."""
-    found: dict[str, Wanted] = {}
+def read_frameworks(texts: Iterable[str], matrix: Matrix) -> tuple[Requirement, ...]:
+    """One per framework: limits on the same one add up."""
+    found: dict[str, Requirement] = {}
     for text in texts:
         wanted = read_framework(text, matrix)
         module = matrix.frameworks[wanted.name].module
         if earlier := found.get(module):
-            variants = {earlier.variant, wanted.variant} - {None}
+            variants = {earlier.variant, wanted.variant} - {""}
             if earlier.name != wanted.name or len(variants) > 1:
-                raise InputError(f"{earlier} and {wanted} cannot share an environment.")
+                raise InputError(f"{spec(earlier)} and {spec(wanted)} cannot share an environment.")
             versions = earlier.versions & wanted.versions
-            wanted = Wanted(wanted.name, versions, earlier.variant or wanted.variant)
+            wanted = Requirement(wanted.name, versions, earlier.variant or wanted.variant)
         found[module] = wanted
     return tuple(found.values())
 
 
-def read_framework(text: str, matrix: Matrix) -> Wanted:
+def read_framework(text: str, matrix: Matrix) -> Requirement:
     """`tf`, `torch<2`, `tensorflow-gpu==1.15`, `jax[cuda12]`, `torch==2.7.1+cu118`."""
     match = _SPEC.fullmatch(text.strip().lower()) if len(text) <= _LONGEST else None
     if not match:
@@ -49,17 +50,17 @@ def read_framework(text: str, matrix: Matrix) -> Wanted:
         if label not in variants:
             raise InputError(f"{name} has no build {label!r}.", hint=did_you_mean(label, variants))
         limits, variant = versions, label
-    return Wanted(name, _versions(limits, text, "2.5 or '>=2.5,<2.8'"), variant)
+    return Requirement(name, _versions(limits, text, "2.5 or '>=2.5,<2.8'"), variant)
 
 
-def _variant_of_package(package: str, framework: str, matrix: Matrix) -> str | None:
+def _variant_of_package(package: str, framework: str, matrix: Matrix) -> str:
     """The one variant, if it is one, that a name such as `tensorflow-cpu` installs."""
     about = matrix.frameworks[framework]
     if package == framework or package in about.aliases:
-        return None
+        return ""
     builds = matrix.builds(framework)
     variants = {b.variant for b in builds if any(p.startswith(f"{package}==") for p in b.pip)}
-    return variants.pop() if len(variants) == 1 else None
+    return variants.pop() if len(variants) == 1 else ""
 
 
 def read_python(text: str) -> SpecifierSet:
@@ -97,14 +98,17 @@ def _versions(limits: str, text: str, example: str) -> SpecifierSet:
         raise InputError(f"Cannot read the version in {text!r}; write it like {example}.") from None
 
 
-def read_packages(texts: Iterable[str], matrix: Matrix) -> tuple[list[str], tuple[str, ...]]:
+def read_packages(
+    texts: Iterable[str], matrix: Matrix
+) -> tuple[list[str], tuple[Requirement, ...]]:
     """The values of `--with`: those that are frameworks, which must be fitted, and the others."""
     frameworks, others = [], []
     for text in texts:
-        from packaging.requirements import InvalidRequirement, Requirement
+        from packaging.requirements import InvalidRequirement
+        from packaging.requirements import Requirement as Pep508
 
         try:
-            requirement = Requirement(re.sub("===+", "==", text.strip()))
+            requirement = Pep508(re.sub("===+", "==", text.strip()))
         except InvalidRequirement:
             shown = redact(text)[:_LONGEST]
             raise InputError(f"{shown!r} is not a requirement such as 'numpy<2'.") from None
@@ -120,7 +124,7 @@ def read_packages(texts: Iterable[str], matrix: Matrix) -> tuple[list[str], tupl
         if about and name not in about.aliases and not (requirement.url or requirement.marker):
             frameworks.append(str(requirement))
         else:
-            others.append(str(requirement))
+            others.append(_typed(str(requirement)))
     return frameworks, tuple(others)
 
 
@@ -133,3 +137,12 @@ def read_index(text: str) -> FurtherIndex:
             hint=f"For example: {FLAG} lab=https://lab.example/simple. For PyPI, use --mirror.",
         )
     return FurtherIndex(found[1].lower(), found[2], FLAG)
+
+
+def _typed(text: str) -> Requirement:
+    from envfit.projects.files.declared import Declared
+
+    read = Declared()
+    read.require(text, TYPED)
+    found = (*read.dependencies, *(local.dependency for local in read.locals))
+    return next(iter(found), Requirement(package_of(text), place=TYPED))._replace(written=text)

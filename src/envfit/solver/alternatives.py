@@ -3,126 +3,180 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from envfit.fit import kernels
-from envfit.model.plan import Alternative, Plan, Rejection
+from envfit.fit import Fit
+from envfit.model.plan import Plan
+from envfit.model.reason import Reason
 from envfit.model.request import Request
-from envfit.solver import other_releases
-from envfit.solver.candidates import lacks_gpu, releases
-from envfit.solver.changes import Case, Solved
-from envfit.solver.choice import is_blocked, wanted_host, wants_gpu
-from envfit.solver.other_machines import on_wsl, other_driver
+from envfit.model.requirement import TYPED, Requirement
+from envfit.model.versions import Capability, specifier
+from envfit.solver.answer import Offer
+from envfit.solver.candidates import checked, is_newer, is_sound
+from envfit.solver.changes import Case, Solved, on_wsl, other_driver
+from envfit.solver.choice import choose, is_blocked, wanted_host
+from envfit.solver.history import era_of, lines_by_distance, releases
 from envfit.solver.refusal import readings
-from envfit.solver.stacks import Stack
+from envfit.solver.relax import relaxed
 
 
-def instead_of(rejection: Rejection, case: Case) -> tuple[Alternative, ...]:
+def instead_of(refusal: Reason, case: Case) -> tuple[Offer, ...]:
     """What would work, where nothing that was asked for does."""
-    if rejection.cause == "ambiguous-gpu":
+    if refusal.cause == "ambiguous-gpu":
         return tuple(_each_chip(case))
-    return _distinct(_remedies(rejection, case))
+    return _distinct(_remedies(refusal, case))
 
 
-def beside(plan: Plan, stack: Stack, case: Case) -> tuple[Alternative, ...]:
+def beside(plan: Plan, fit: Fit, case: Case) -> tuple[Offer, ...]:
     """What would serve more GPUs, or bring newer releases, than a plan does."""
-    return _distinct(_improvements(plan, stack, case))
+    return _distinct(_improvements(plan, fit, case))
 
 
-def _remedies(rejection: Rejection, case: Case) -> Iterator[Alternative]:
+def _remedies(refusal: Reason, case: Case) -> Iterator[Offer]:
     request = case.request
-    host = wanted_host(request, case.machine, case.matrix)
     yield from _looser(case)
-    if not is_blocked(request, host):
+    if not is_blocked(request, wanted_host(request, case.machine, case.matrix)):
         yield from sorted(_same_api(case), key=lambda one: one.changes_machine)
         yield from _other_releases(case)
         yield from _fewer_cards(case)
         yield from _one_on_cpu(case)
-    if wants_gpu(request):
-        knows_gpu = case.machine.driver_state == "ok" and rejection.cause == "driver-too-old"
+    if request.wants_gpu:
+        knows_gpu = case.machine.driver_state == "ok" and refusal.cause == "driver-too-old"
         yield from other_driver(case, None, least=knows_gpu)
-        yield from case.offer("wsl", on_wsl(case, request), "In WSL2:", changes_machine=True)
+        yield from case.offer("wsl", on_wsl(case, request), Reason("advice.wsl"))
         if not request.allow_jit:
             solved = case.attempt(replace(request, allow_jit=True))
-            yield from case.offer("jit", solved, "Try JIT, although it is reported to fail:")
-        if request.require_gpu or not lacks_gpu(case.machine):
-            yield from case.offer("cpu", case.attempt(_on_cpu(request)))
+            yield from case.offer("jit", solved, Reason("advice.jit"))
+        if request.require_gpu or not case.machine.lacks_gpu:
+            yield from case.offer("cpu", case.attempt(_on_cpu(_any_variant(request))))
 
 
-def _improvements(plan: Plan, stack: Stack, case: Case) -> Iterator[Alternative]:
+def _improvements(plan: Plan, fit: Fit, case: Case) -> Iterator[Offer]:
     request = case.request
     if not plan.uses_gpu:
         return
-    if any(fit.hidden and fit.gpu.visible for fit in plan.gpus) and not request.hide_gpus:
+    if any(one.hidden and one.gpu.visible for one in plan.gpus) and not request.hide_gpus:
         every = replace(request, all_gpus=True)
-        yield from case.offer("all-gpus", case.attempt(every), "For every GPU:") or (
-            other_releases.nearest(case, every, "all-gpus")
-        )
-    newest = [
+        offers = case.offer("all-gpus", case.attempt(every), Reason("advice.all-gpus"))
+        yield from offers or _nearest(case, every, "all-gpus")
+    newest = (
         next(iter(w.versions.filter(releases(w.name, case.matrix)))) for w in request.frameworks
-    ]
-    if list(stack.versions) != newest:
-        yield from other_driver(case, stack)
+    )
+    if fit.versions != tuple(newest):
+        yield from other_driver(case, fit)
         solved = on_wsl(case, request)
-        if solved and solved.stack.is_newer_than(stack):
-            yield from case.offer("wsl", solved, "In WSL2:", changes_machine=True)
+        if solved and is_newer(solved.fit, fit):
+            yield from case.offer("wsl", solved, Reason("advice.wsl"))
 
 
-def _looser(case: Case) -> Iterator[Alternative]:
+def _looser(case: Case) -> Iterator[Offer]:
     """The same releases, without one of the user's other demands."""
     request = case.request
-    unnamed = tuple(replace(wanted, variant=None) for wanted in request.frameworks)
     for kind, advice, loose in [
-        ("python", "With another Python:", replace(request, python=None)),
-        ("build", "With another build:", replace(request, frameworks=unnamed)),
-        ("packages", "Without the pins that clash:", _unpinned(case)),
-        ("flags", "Without --strict-driver:", replace(request, strict_driver=False)),
-        ("flags", "Without --all-gpus:", replace(request, all_gpus=False)),
+        ("python", "advice.python", replace(request, python=None)),
+        ("build", "advice.build", _any_variant(request)),
+        ("packages", "advice.packages", _unpinned(case)),
+        ("flags", "advice.lax-driver", replace(request, strict_driver=False)),
+        ("flags", "advice.some-gpus", replace(request, all_gpus=False)),
     ]:
         if loose != request:
-            yield from case.offer(kind, case.attempt(loose), advice)
+            yield from case.offer(kind, case.attempt(loose), Reason(advice))
 
 
 def _unpinned(case: Case) -> Request:
-    """The request, without those of its `--with` limits that the best stack cannot meet."""
+    """The request, with bare names for the typed packages that the best stack rules out."""
     request = case.request
     solved = case.attempt(replace(request, packages=())) if request.packages else None
     if solved is None:
         return request
+    fit = Fit(
+        tuple(checked(b, request, solved.fit.host, case.matrix) for b in solved.fit.artifacts)
+    )
+    found = map(fit.clashes, sorted(solved.fit.pythons))
+    names = min(({c.line.name for c in each if c.line.place == TYPED} for each in found), key=len)
+    packages = (
+        Requirement(line.name, place=TYPED, written=line.name) if line.name in names else line
+        for line in request.packages
+    )
+    return replace(request, packages=tuple(packages))
 
-    from envfit.solver.projects.clashes import without_clashing_flags
 
-    return without_clashing_flags(request, solved.stack)
-
-
-def _one_on_cpu(case: Case) -> Iterator[Alternative]:
+def _one_on_cpu(case: Case) -> Iterator[Offer]:
     """Of several frameworks, one often only loads data, and needs no GPU."""
     frameworks = case.request.frameworks
     for wanted in frameworks if sum(w.variant != "cpu" for w in frameworks) > 1 else ():
-        request = other_releases.with_framework(
-            case.request, wanted, replace(wanted, variant="cpu")
-        )
-        title = case.matrix.frameworks[wanted.name].title
-        yield from case.offer("one-on-cpu", case.attempt(request), f"With {title} on the CPU:")
+        solved = case.attempt(_with(case.request, wanted, wanted._replace(variant="cpu")))
+        yield from case.offer("one-on-cpu", solved, Reason("advice.one-on-cpu", found=wanted.name))
 
 
-def _same_api(case: Case) -> Iterator[Alternative]:
-    for era, request in other_releases.substitutes(case):
-        keeps = f"Keeps {era.name}"
-        yield from case.offer("same-api", case.attempt(request), f"{keeps}:") or case.offer(
-            "wsl", on_wsl(case, request), f"{keeps}, in WSL2:", changes_machine=True
-        )
+def _same_api(case: Case) -> Iterator[Offer]:
+    """Through a framework that keeps an era's API."""
+    for wanted in case.request.frameworks:
+        era = era_of(wanted, case.matrix)
+        for name in era.substitutes if era else ():
+            request = replace(_with(case.request, wanted, Requirement(name)), python=None)
+            here = case.offer(
+                "same-api", case.attempt(request), Reason("advice.same-api", found=era)
+            )
+            yield from here or case.offer(
+                "wsl", on_wsl(case, request), Reason("advice.same-api-wsl", found=era)
+            )
 
 
-def _other_releases(case: Case) -> list[Alternative]:
+def _other_releases(case: Case) -> list[Offer]:
     """With the user's other demands if they can be kept, else with fewer and fewer of them."""
     request = case.request
     bare = replace(request, python=None, packages=(), strict_driver=False, all_gpus=False)
     for loose in dict.fromkeys([request, replace(request, python=None), bare]):
-        if found := [*other_releases.nearest(case, loose), *other_releases.newest(case, loose)]:
+        if found := [*_nearest(case, loose), *_newest(case, loose)]:
             return found
     return []
 
 
-def _fewer_cards(case: Case) -> Iterator[Alternative]:
+def _nearest(case: Case, request: Request, kind: str = "nearest") -> Iterator[Offer]:
+    """For each framework, the last patch of the closest minor release with no known fault."""
+    for wanted in request.frameworks:
+        for line in lines_by_distance(wanted, case.matrix):
+            solved = case.attempt(_with(request, wanted, _moved(wanted, f"=={line}.*")))
+            if solved and is_sound(solved.fit):
+                yield from case.offer(kind, _pinned(solved, request), _leaving(solved, case))
+                break
+
+
+def _newest(case: Case, request: Request) -> Iterator[Offer]:
+    frameworks = tuple(_moved(wanted, "") for wanted in request.frameworks)
+    if solved := case.attempt(replace(request, frameworks=frameworks)):
+        # Beside a project, a bare name would keep the project's pins.
+        solved = _pinned(solved, request) if request.project else solved
+        yield from case.offer("newest", solved, _leaving(solved, case))
+
+
+def _with(request: Request, old: Requirement, new: Requirement) -> Request:
+    return replace(request, frameworks=tuple(new if w == old else w for w in request.frameworks))
+
+
+def _moved(wanted: Requirement, versions: str) -> Requirement:
+    """A named CUDA build belongs to its release; the CPU build goes with any."""
+    return Requirement(wanted.name, specifier(versions), "cpu" if wanted.variant == "cpu" else "")
+
+
+def _pinned(solved: Solved, original: Request) -> Solved:
+    """The same answer, with the release that moved named exactly."""
+    frameworks = tuple(
+        wanted if wanted in original.frameworks else _moved(wanted, f"=={version}")
+        for wanted, version in zip(solved.request.frameworks, solved.fit.versions, strict=True)
+    )
+    return solved._replace(request=replace(solved.request, frameworks=frameworks))
+
+
+def _leaving(solved: Solved, case: Case) -> Reason | None:
+    """What it takes to leave the era that was asked for, if this answer does."""
+    for wanted, version in zip(case.request.frameworks, solved.fit.versions, strict=True):
+        era = era_of(wanted, case.matrix)
+        if era and version not in era.versions:
+            return Reason("advice.leaving", found=era)
+    return None
+
+
+def _fewer_cards(case: Case) -> Iterator[Offer]:
     """Hide the newest cards, where only older ones run what was asked for."""
     request = case.request
     cards = wanted_host(request, case.machine, case.matrix).cards
@@ -133,29 +187,52 @@ def _fewer_cards(case: Case) -> Iterator[Alternative]:
             return
 
 
+def _any_variant(request: Request) -> Request:
+    return replace(request, frameworks=tuple(w._replace(variant="") for w in request.frameworks))
+
+
 def _on_cpu(request: Request) -> Request:
-    frameworks = tuple(replace(wanted, variant=None) for wanted in request.frameworks)
-    return replace(request, frameworks=frameworks, cpu=True, require_gpu=False, hide_gpus=())
+    return replace(request, cpu=True, require_gpu=False, hide_gpus=())
 
 
-def _each_chip(case: Case) -> Iterator[Alternative]:
+def _each_chip(case: Case) -> Iterator[Offer]:
     cards = wanted_host(case.request, case.machine, case.matrix).cards
     card = next(card for card in cards if len(card.capabilities) > 1)
     # Chips that come to the same builds share a line.
-    answers: dict[object, tuple[Solved, list[str]]] = {}
+    answers: dict[object, tuple[Solved, list[Capability]]] = {}
     for capability, machine in zip(card.capabilities, readings(card, case.machine), strict=True):
         if solved := case.attempt(case.request, machine):
-            key = tuple((v.build, v.pins) for v in solved.stack.verdicts)
-            _, chips = answers.setdefault(key, (solved, []))
-            chips.append(kernels.generation(capability, case.matrix))
+            key = tuple((part.artifact, part.limits) for part in solved.fit.parts)
+            answers.setdefault(key, (solved, []))[1].append(capability)
     for solved, chips in answers.values():
-        yield from case.offer("chip", solved, f"If it is {' or '.join(chips)}:")
+        yield from case.offer("chip", solved, Reason("advice.chip", found=chips))
 
 
-def _distinct(alternatives: Iterable[Alternative]) -> tuple[Alternative, ...]:
+def _distinct(offers: Iterable[Offer]) -> tuple[Offer, ...]:
     """Without those that reach an earlier one's plan by the same kind of means."""
-    seen: dict[object, Alternative] = {}
-    for one in alternatives:
-        builds = tuple((b.framework, b.version, b.variant, b.platform) for b in one.plan.builds)
+    seen: dict[object, Offer] = {}
+    for one in offers:
+        builds = tuple((b.name, b.version, b.variant, b.platform) for b in one.plan.builds)
         seen.setdefault((builds, one.plan.env, one.changes_machine and one.kind), one)
     return tuple(seen.values())
+
+
+def with_relax(offers: tuple[Offer, ...], case: Case) -> tuple[Offer, ...]:
+    """Moving the project's pins first, in place of any other way to the same plan."""
+    moved = relaxed(case.request, [case.machine], case.matrix)
+    fit = moved and choose(moved, case.machine, case.matrix)
+    if not (moved and fit):
+        return offers
+    same = [one for one in offers if one.plan.builds == fit.artifacts and not one.changes_machine]
+    advice = next((one.advice for one in same if one.kind in ("same-api", "nearest")), None)
+    (offer,) = case.offer("relax", Solved(moved, fit), advice)
+    rest = (one for one in offers if one not in same)
+    return offer._replace(request=replace(case.request, relax=True)), *rest
+
+
+def relaxed_on_cpu(case: Case) -> list[Offer]:
+    """The last resort, for pins that have no CPU build either."""
+    request = replace(_on_cpu(case.request), relax=True)
+    moved = relaxed(request, [case.machine], case.matrix)
+    offers = case.offer("cpu", case.attempt(moved) if moved else None)
+    return [one._replace(request=request) for one in offers]

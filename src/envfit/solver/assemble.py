@@ -1,90 +1,75 @@
-"""Turns a chosen stack into a plan: everything that it takes to build it."""
+"""Turns a stack that fits into a plan: everything that it takes to build it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from packaging.version import Version
 
-from envfit.fit import Verdict, drivers, host_of, judge, kernels
-from envfit.fit.host import branch_knows
-from envfit.fit.platforms import choose_python
+from envfit.fit import Fit, host_of
 from envfit.matrices import Matrix
-from envfit.matrices.tables.faults import Fault
-from envfit.model.build import Build, Variables
-from envfit.model.plan import GpuFit, Index, Plan
+from envfit.model.plan import GpuFit, Index, Plan, Support, without_hiding
 from envfit.model.request import Request
-from envfit.model.versions import Driver, Pin
-from envfit.solver import remarks
+from envfit.model.stack import Artifact, Fault, Variables
+from envfit.model.versions import Pin
+from envfit.solver import notes
+from envfit.solver.carry import best_python, with_packages
 from envfit.solver.proven import proven
-from envfit.solver.stacks import Stack
 
 
-def assemble(stack: Stack, request: Request, matrix: Matrix, python: Version | None = None) -> Plan:
-    if not request.has_extras:
-        return _bare_plan(stack, request, matrix, python)
-
-    from envfit.solver.projects import carry
-
-    plan = _bare_plan(stack, request, matrix, python or carry.best_python(stack, request, matrix))
-    plan = carry.completed(plan, stack, request, matrix)
+def assemble(fit: Fit, request: Request, matrix: Matrix, python: Version | None = None) -> Plan:
+    python = python or best_python(fit, request, matrix)
+    plan = on_host(_of_frameworks(fit, python, matrix), fit)
+    plan = replace(
+        plan,
+        notes=(*notes.reasons(fit, request, python), *notes.warnings(fit, request, python)),
+        proven=None if request.as_of == "today" else proven(plan, matrix),
+    )
+    plan = with_packages(plan, fit, request, matrix)
     return replace(plan, pip=_needed(plan.pip))
 
 
-def _bare_plan(stack: Stack, request: Request, matrix: Matrix, python: Version | None) -> Plan:
-    builds = tuple(verdict.build for verdict in stack.verdicts)
-    python = python or choose_python(stack.pythons, min(b.released for b in builds), matrix)
+def _of_frameworks(fit: Fit, python: Version, matrix: Matrix) -> Plan:
+    builds = fit.artifacts
     # A remedy has the same keys as a build, and is filled in for the build that it mends.
-    parts: list[tuple[Build, Build | Fault]] = [(build, build) for build in builds]
-    for verdict in stack.verdicts:
-        parts += [(verdict.build, f) for f in verdict.with_effect("remedy") if python in f.python]
-
-    def filled(build: Build, texts: Iterable[str]) -> list[str]:
-        return [fill(text, build, python, matrix) for text in texts]
-
-    caps = [str(c.cap) for verdict in stack.verdicts for c in verdict.libraries if c.cap]
-    pip = [line for build, part in parts for line in filled(build, part.pip)]
-    env = [(name, filled(build, [value])[0]) for build, part in parts for name, value in part.env]
-    folders = [name for build, part in parts for name in filled(build, part.library_dirs)]
-    cudnn = [c.version for v in stack.verdicts for c in v.libraries if c.row.name == "cuDNN"]
-    gpus = _gpu_fits(stack, matrix)
-    plan = Plan(
-        machines=(stack.host.machine.name,),
-        platform=stack.host.machine.platform,
+    rows: list[tuple[Artifact, Artifact | Fault]] = [(build, build) for build in builds]
+    rows += [(part.artifact, fault) for part in fit.parts for fault in part.remedies(python)]
+    pip = [matrix.filled(line, build, python) for build, row in rows for line in row.pip]
+    env = [
+        (name, matrix.filled(text, build, python)) for build, row in rows for name, text in row.env
+    ]
+    folders = (
+        matrix.filled(name, build, python) for build, row in rows for name in row.library_dirs
+    )
+    cudnn = (c.version for part in fit.parts for c in part.libraries if c.name == "cuDNN")
+    return Plan(
+        machines=(),
+        platform=builds[0].platform,
         python=python,
         builds=builds,
-        pip=_needed([*pip, *caps]),
-        title=stack.title,
-        cuda=stack.cuda,
+        pip=_needed([*pip, *(str(cap) for part in fit.parts for cap in part.caps)]),
+        cuda=fit.cuda,
         cudnn=min(cudnn, default=None),
-        conda=_unique(spec for _, part in parts for spec in part.conda),
+        conda=_unique(spec for _, row in rows for spec in row.conda),
         indexes=_indexes(builds, python, matrix),
-        env=_joined([*env, *_hiding(stack, gpus, matrix)]),
+        env=_joined(env),
         library_dirs=_unique(folders),
-        gpus=gpus,
-        min_driver=max((d for v in stack.verdicts for d in _floors(v, matrix)), default=None),
         glibc=max((build.glibc for build in builds if build.glibc), default=None),
-        reasons=_unique(remarks.reasons(stack, request, python, matrix)),
-        warnings=_unique(remarks.warnings(stack, request, python, matrix)),
     )
-    return plan if request.as_of == "today" else replace(plan, proven=proven(plan, matrix))
 
 
-def fill(text: str, build: Build, python: Version, matrix: Matrix) -> str:
-    """A row's text, with the fields that docs/matrices.md lists filled in."""
-    tag = f"cp{python.major}{python.minor}"
-    windows = build.platform == "win-64"
-    values = {
-        "version": str(build.version),
-        "variant": build.variant,
-        "index": matrix.index(build.index).url if build.index else "",
-        "tag": tag,
-        "abi": f"{tag}m" if python.release < (3, 8) else tag,
-        "site": "Lib/site-packages" if windows else f"lib/python{python}/site-packages",
-    }
-    for name, value in values.items():
-        text = text.replace(f"{{{name}}}", value)
-    return text
+def on_host(plan: Plan, fit: Fit) -> Plan:
+    """With what is particular to the machine of `fit`: its GPUs, and which of them are hidden."""
+    machine, matrix = fit.host.machine, fit.parts[0].matrix
+    gpus = tuple(_gpu_fits(fit, matrix))
+    return replace(
+        plan,
+        machines=(machine.name,),
+        platform=machine.platform,
+        env=without_hiding(plan) + _hiding(fit, gpus, matrix),
+        gpus=gpus,
+        min_driver=max(filter(None, (part.min_driver for part in fit.parts)), default=None),
+    )
 
 
 def _unique(items: Iterable[str]) -> tuple[str, ...]:
@@ -115,35 +100,29 @@ def _joined(variables: Iterable[tuple[str, str]]) -> Variables:
     return tuple((name, " ".join(_unique(parts))) for name, parts in values.items())
 
 
-def _indexes(builds: Iterable[Build], python: Version, matrix: Matrix) -> tuple[Index, ...]:
+def _indexes(builds: Iterable[Artifact], python: Version, matrix: Matrix) -> tuple[Index, ...]:
     pages: dict[str, list[str]] = {}
     for build in builds:
         if build.index:
             found = pages.setdefault(build.index, [])
-            found += [fill(page, build, python, matrix) for page in build.pages]
+            found += [matrix.filled(page, build, python) for page in build.pages]
     return tuple(Index(name, matrix.index(name).url, _unique(p)) for name, p in pages.items())
 
 
-def _gpu_fits(stack: Stack, matrix: Matrix) -> tuple[GpuFit, ...]:
-    uses_gpu = any(verdict.build.uses_gpu for verdict in stack.verdicts)
-    fits = []
-    for card in host_of(stack.host.machine, matrix).cards:
+def _gpu_fits(fit: Fit, matrix: Matrix) -> Iterator[GpuFit]:
+    # Each is judged alone, with the libraries that it would get; equal ones once.
+    supports: dict[object, Support] = {}
+    for card in host_of(fit.host.machine, matrix).cards:
+        served = card in fit.host.cards
+        kind = card.gpu.name, card.capabilities, served
+        if kind not in supports:
+            alone = fit.on(fit.host.serving([card]))
+            supports[kind] = alone.support[0] if served or alone.fits else "none"
         gpu = replace(card.gpu, capabilities=card.capabilities)
-        alone = stack.host.serving([card])
-        verdicts = [
-            judge(v.build, alone, matrix, v.terms) for v in stack.verdicts if v.build.uses_gpu
-        ]
-        if card in stack.host.cards or (
-            uses_gpu and card.capabilities and all(v.fits for v in verdicts)
-        ):
-            support = kernels.weakest(v.services[0].whole for v in verdicts).support
-        else:
-            support = "none"
-        fits.append(GpuFit(gpu, support, hidden=uses_gpu and card not in stack.host.cards))
-    return tuple(fits)
+        yield GpuFit(gpu, supports[kind], hidden=fit.uses_gpu and not served)
 
 
-def _hiding(stack: Stack, gpus: tuple[GpuFit, ...], matrix: Matrix) -> Variables:
+def _hiding(stack: Fit, gpus: tuple[GpuFit, ...], matrix: Matrix) -> Variables:
     """The variables that leave only the served cards.
 
     By number, which is all that PyTorch 1.13 and some launchers read; MIG instances have none.
@@ -160,22 +139,7 @@ def _hiding(stack: Stack, gpus: tuple[GpuFit, ...], matrix: Matrix) -> Variables
         fit
         for fit in gpus
         if not (fit.hidden and fit.gpu.capabilities)
-        or any(branch_knows(branch, c, matrix) for c in fit.gpu.capabilities)
+        or any(matrix.branch_knows(branch, c) for c in fit.gpu.capabilities)
     ]
     numbers = [str(number) for number, fit in enumerate(numbered) if not fit.hidden]
     return ("CUDA_DEVICE_ORDER", "PCI_BUS_ID"), ("CUDA_VISIBLE_DEVICES", ",".join(numbers))
-
-
-def _floors(verdict: Verdict, matrix: Matrix) -> list[Driver]:
-    """The first driver for the toolkit, for its PTX, and for each GPU."""
-    cuda, host = verdict.build.cuda, verdict.host
-    if cuda is None:
-        return []
-    floors = [
-        drivers.driver_for(cuda, host, matrix, strict=verdict.terms.strict_driver),
-        drivers.driver_for_ptx(verdict.ptx, host, matrix) if verdict.ptx else None,
-        *(drivers.first_driver(capability, host, matrix) for capability in host.capabilities),
-    ]
-    # A Jetson's driver, or one with cuda-compat, does more than its number says.
-    own = host.machine.driver
-    return [own if own and not own.reaches(floor) else floor for floor in floors if floor]

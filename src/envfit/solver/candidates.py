@@ -1,19 +1,21 @@
-"""The builds of one framework that a request leaves open, best first."""
+"""The builds that a request leaves open, best first; and the best that can share an environment."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 from enum import IntEnum
-from functools import cache, partial
+from functools import lru_cache
 
-from packaging.version import Version
-
-from envfit.fit import Host, Terms, Verdict, judge
-from envfit.fit.platforms import built_for
+from envfit.fit import RULES, Fit, Options, Part, check
 from envfit.matrices import Matrix
-from envfit.model.build import Build
-from envfit.model.machine import Machine, Platform
-from envfit.model.request import Request, Wanted
+from envfit.model.machine import Host, Machine
+from envfit.model.platforms import Platform
+from envfit.model.request import Request
+from envfit.model.requirement import Requirement
+from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Stack
+from envfit.solver.demands import pins_of
+from envfit.solver.history import newest_first, releases
 
 
 class Tier(IntEnum):
@@ -25,74 +27,143 @@ class Tier(IntEnum):
     FAR_JIT = 3
 
 
-def tier(verdict: Verdict) -> Tier:
-    if verdict.across_majors:
+def tier(*parts: Part) -> Tier:
+    """The worst of theirs."""
+    if any(part.across_majors for part in parts):
         return Tier.FAR_JIT
-    if verdict.avoided:
+    if any(part.avoided for part in parts):
         return Tier.FAULTY
-    return Tier.SOUND if verdict.build.official else Tier.UNOFFICIAL
+    return Tier.SOUND if all(part.artifact.official for part in parts) else Tier.UNOFFICIAL
 
 
-def lacks_gpu(machine: Machine) -> bool:
-    """A card with no working driver is not "no GPU"."""
-    return not machine.gpus and machine.driver_state != "broken"
+def is_sound(fit: Fit) -> bool:
+    return tier(*fit.parts) == Tier.SOUND and not any(p.with_effect("warn") for p in fit.parts)
 
 
-def terms_of(request: Request) -> Terms:
-    terms = Terms(request.python, request.strict_driver, request.allow_jit)
-    if not request.has_extras:
-        return terms
-
-    from envfit.solver.projects.clashes import objections
-
-    return terms._replace(objections=partial(objections, request))
+def options_of(request: Request) -> Options:
+    return Options(request.strict_driver, request.allow_jit, request.relax)
 
 
-@cache
-def newest_first(framework: str, platform: Platform, matrix: Matrix) -> tuple[Build, ...]:
-    builds = (build for build in matrix.builds(framework) if built_for(build, platform))
-    return tuple(sorted(builds, key=lambda build: build.version, reverse=True))
+def checked(build: Artifact, request: Request, host: Host, matrix: Matrix) -> Part:
+    """One build, as a stack by itself."""
+    stack = Stack((build,), request.python, pins_of(request, matrix))
+    return check(stack, host, matrix, options_of(request)).parts[0]
 
 
-@cache
-def releases(framework: str, matrix: Matrix) -> dict[Version, date]:
-    """Every release, newest first, with its date, which a late patch does not move forward."""
-    days = {build.version: build.released for build in matrix.builds(framework)}
-    versions = sorted(days, reverse=True)
-    return dict(zip(versions, itertools.accumulate((days[v] for v in versions), min), strict=True))
-
-
-def builds_for(wanted: Wanted, request: Request, machine: Machine, matrix: Matrix) -> list[Build]:
+def builds_for(
+    wanted: Requirement, request: Request, machine: Machine, matrix: Matrix
+) -> tuple[Artifact, ...]:
     """Those of the right release, platform and kind, newest first."""
+    return _builds(wanted, machine.platform, request.cpu, machine.lacks_gpu, matrix)
 
-    def right_kind(build: Build) -> bool:
-        if request.cpu:
-            return not build.uses_gpu and wanted.variant in (None, build.variant)
+
+@lru_cache(maxsize=1024)
+def _builds(
+    wanted: Requirement, platform: Platform, cpu: bool, lacks_gpu: bool, matrix: Matrix
+) -> tuple[Artifact, ...]:
+    def right_kind(build: Artifact) -> bool:
+        if cpu:
+            return not build.uses_gpu and wanted.variant in ("", build.variant)
         if wanted.variant:
             return build.variant == wanted.variant
-        return build.cuda is None if lacks_gpu(machine) else build.uses_gpu
+        return build.runtime not in VENDOR_RUNTIMES if lacks_gpu else build.uses_gpu
 
-    builds = filter(right_kind, newest_first(wanted.name, machine.platform, matrix))
-    return [build for build in builds if wanted.versions.contains(build.version, prereleases=True)]
+    builds = filter(right_kind, newest_first(wanted.name, platform, matrix))
+    return tuple(b for b in builds if wanted.versions.contains(b.version, prereleases=True))
 
 
-def fitting(wanted: Wanted, request: Request, host: Host, matrix: Matrix) -> Iterator[Verdict]:
+def fitting(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -> Iterator[Part]:
     """Best first. Lazy, since the first is usually all that is needed."""
-    terms = terms_of(request)
     last_resorts = []
     builds = builds_for(wanted, request, host.machine, matrix)
     for _, release in itertools.groupby(builds, key=lambda build: build.version):
-        verdicts = (judge(build, host, matrix, terms) for build in release)
-        for verdict in sorted((v for v in verdicts if v.fits), key=_merit, reverse=True):
-            if tier(verdict) == Tier.SOUND:
-                yield verdict
+        parts = (checked(build, request, host, matrix) for build in release)
+        for part in sorted((part for part in parts if part.fits), key=_merit, reverse=True):
+            if tier(part) == Tier.SOUND:
+                yield part
             else:
-                last_resorts.append(verdict)
+                last_resorts.append(part)
     yield from sorted(last_resorts, key=tier)
 
 
-def _merit(verdict: Verdict) -> tuple[bool, bool, bool, tuple[int, ...], str]:
+def _merit(part: Part) -> tuple[bool, bool, bool, tuple[int, ...], str]:
     """The order within a release. Above the ceiling, the toolkit nearest to it is the safest."""
-    build, inside = verdict.build, verdict.inside_ceiling
+    build, inside = part.artifact, part.inside_ceiling
     cuda = tuple(n if inside else -n for n in build.cuda.release) if build.cuda else ()
-    return verdict.compilers_know, inside, build.index is None, cuda, build.variant
+    return part.compilers_know, inside, build.index is None, cuda, build.variant
+
+
+def closest(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -> Part:
+    """Of builds that all fail, the one that comes nearest to running."""
+
+    def distance(part: Part) -> tuple[int, bool, tuple[int, ...]]:
+        needed = max((r.driver.numbers for r in part.reasons if r.driver), default=())
+        hardest = part.reasons[0]
+        # For a GPU that is too new, the telling build is the one on the newest toolkit.
+        if hardest.cause == "gpu-too-new" and part.artifact.cuda:
+            needed = tuple(-number for number in part.artifact.cuda.release)
+        severity = len(RULES) if hardest.kind == "kernels.vendor" else RULES.index(hardest.rule)
+        return severity, not part.artifact.official, needed
+
+    builds = builds_for(wanted, request, host.machine, matrix)
+    newest = sorted(builds, key=lambda build: (build.version, build.index is None), reverse=True)
+    return min((checked(build, request, host, matrix) for build in newest), key=distance)
+
+
+def days_behind(fit: Fit, other: Fit) -> int:
+    """How much older its releases are than the other's, at most."""
+    pairs = zip(fit.parts, other.parts, strict=True)
+    return max((_day(theirs) - _day(ours)).days for ours, theirs in pairs)
+
+
+def is_newer(fit: Fit, other: Fit) -> bool:
+    pairs = list(zip(fit.versions, other.versions, strict=True))
+    return any(a > b for a, b in pairs) and all(a >= b for a, b in pairs)
+
+
+def _day(part: Part) -> date:
+    """A lock may hold a release that these matrices lack."""
+    build = part.artifact
+    return releases(build.name, part.matrix).get(build.version, build.released)
+
+
+def best_stack(request: Request, host: Host, matrix: Matrix) -> Fit | None:
+    """The stack of the best tier whose releases are, together, the least behind."""
+    if len(request.frameworks) == 1:
+        only = next(fitting(request.frameworks[0], request, host, matrix), None)
+        return Fit((only,)) if only else None
+    rest = replace(request, frameworks=())
+    return best_combination([_all_fitting(w, rest, host, matrix) for w in request.frameworks])
+
+
+@lru_cache(maxsize=128)
+def _all_fitting(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -> list[Part]:
+    """A search for alternatives moves one framework at a time, and asks again about the others."""
+    return list(fitting(wanted, request, host, matrix))
+
+
+def best_combination(options: Sequence[Sequence[Part]]) -> Fit | None:
+    """Branch and bound over each framework's builds, which come best first."""
+    best: tuple[Part, ...] = ()
+
+    def cost(parts: Sequence[Part]) -> tuple[int, int]:
+        return sum(map(tier, parts)), -sum(_day(part).toordinal() for part in parts)
+
+    def extend(chosen: tuple[Part, ...], rest: Sequence[Sequence[Part]]) -> None:
+        nonlocal best
+        if not rest:
+            best = chosen
+            return
+        for part in rest[0]:
+            if best and cost([*chosen, part, *(o[0] for o in rest[1:])]) >= cost(best):
+                return
+            left = [[o for o in others if not Fit((part, o)).conflicts] for others in rest[1:]]
+            parts = (*chosen, part)
+            if not (all(left) and Fit(parts).pythons):
+                continue
+            if not best or cost([*parts, *(others[0] for others in left)]) < cost(best):
+                extend(parts, left)
+
+    if all(options):
+        extend((), options)
+    return Fit(best) if best else None

@@ -1,12 +1,13 @@
 """Which GPUs to serve, and with which stack."""
 
-from envfit.errors import InputError
-from envfit.fit import Card, Host, host_of, judge
+from envfit.fit import Fit, check, host_of, unusable
 from envfit.matrices import Matrix
-from envfit.model.machine import Machine
+from envfit.model.machine import Card, Host, Machine
+from envfit.model.reason import Reason
 from envfit.model.request import Request
-from envfit.solver.candidates import lacks_gpu
-from envfit.solver.stacks import Stack, best_stack
+from envfit.model.stack import Stack
+from envfit.solver.answer import RequestError
+from envfit.solver.candidates import best_stack, days_behind, options_of, tier
 
 # The most that serving an old card may cost, in days of releases.
 YEAR = 365
@@ -15,46 +16,52 @@ YEAR = 365
 def wanted_host(request: Request, machine: Machine, matrix: Matrix) -> Host:
     """The machine, with the GPUs that the user has not left out."""
     host = host_of(machine, matrix)
-    if not wants_gpu(request):
+    if not request.wants_gpu:
         return host.serving([])
     if unknown := [n for n in request.hide_gpus if n >= len(host.cards)]:
-        count = len(host.cards)
-        raise InputError(f"There is no GPU {unknown[0]} to hide: {machine.name} has {count}.")
+        raise RequestError(
+            Reason("request.no-such-gpu", needed=unknown[0], found=len(host.cards), host=host)
+        )
     cards = [card for card in host.cards if card.number not in request.hide_gpus]
     if host.cards and not cards:
-        raise InputError("--hide-gpu leaves no GPU.", hint="For the CPU build, use --cpu.")
+        raise RequestError(Reason("request.all-hidden", because=(Reason("hint.cpu"),)))
     visible = [card for card in cards if card.gpu.visible or request.all_gpus]
     return host.serving(visible or cards)
 
 
-def wants_gpu(request: Request) -> bool:
-    return not request.cpu and any(wanted.variant != "cpu" for wanted in request.frameworks)
-
-
 def is_blocked(request: Request, host: Host) -> bool:
     """Whether no GPU build can be judged: there is no GPU, no driver, or a GPU of unknown kind."""
-    if lacks_gpu(host.machine):
+    if host.machine.lacks_gpu:
         return request.require_gpu
-    unknown = any(not card.capabilities for card in host.cards)
-    return wants_gpu(request) and (host.machine.driver_state != "ok" or unknown)
+    return request.wants_gpu and unusable(host) is not None
 
 
-def choose(request: Request, machine: Machine, matrix: Matrix) -> Stack | None:
-    """Serve every GPU, unless that costs over a year against serving only the newest."""
+def choose(
+    request: Request, machine: Machine, matrix: Matrix, only: Stack | None = None
+) -> Fit | None:
+    """Serve every GPU, unless that costs over a year against serving only the newest.
+
+    With `only`, the cards are all that is left to choose.
+    """
+
+    def best_on(host: Host) -> Fit | None:
+        if only is None:
+            return best_stack(request, host, matrix)
+        fit = check(only, host, matrix, options_of(request))
+        return fit if fit.fits else None
+
     host = wanted_host(request, machine, matrix)
     if is_blocked(request, host):
         return None
     *wider, newest = [host] if request.all_gpus else _without_oldest(host)
-    best = best_stack(request, newest, matrix)
+    best = best_on(newest)
     if best is None:
         return None
-    for serving in wider:
-        stack = best_stack(request, serving, matrix)
-        if stack and stack.tier <= best.tier and stack.days_behind(best) <= YEAR:
-            best = stack
+    for fit in filter(None, map(best_on, wider)):
+        if tier(*fit.parts) <= tier(*best.parts) and days_behind(fit, best) <= YEAR:
+            best = fit
             break
-    left_out = host_of(machine, matrix).cards if wants_gpu(request) else ()
-    for card in left_out:
+    for card in host_of(machine, matrix).cards if request.wants_gpu else ():
         if card not in best.host.cards and card.number not in request.hide_gpus:
             best = _also_serving(best, card)
     return best
@@ -67,12 +74,11 @@ def _without_oldest(host: Host) -> list[Host]:
     return [host, *map(host.serving, narrower)]
 
 
-def _also_serving(stack: Stack, card: Card) -> Stack:
-    """The stack with one more card, if it serves that too as it is."""
-    host = stack.host.serving([*stack.host.cards, card])
-    wider = Stack(tuple(judge(v.build, host, v.matrix, v.terms) for v in stack.verdicts))
-    same = card.capabilities and all(
-        new.fits and (new.pins, new.pythons) == (old.pins, old.pythons)
-        for new, old in zip(wider.verdicts, stack.verdicts, strict=True)
+def _also_serving(fit: Fit, card: Card) -> Fit:
+    """With one more card, if the stack serves that too as it is."""
+    wider = fit.on(fit.host.serving([*fit.host.cards, card]))
+    same = wider.fits and all(
+        (new.limits, new.pythons) == (old.limits, old.pythons)
+        for new, old in zip(wider.parts, fit.parts, strict=True)
     )
-    return wider if same and wider.tier == stack.tier else stack
+    return wider if same and tier(*wider.parts) == tier(*fit.parts) else fit

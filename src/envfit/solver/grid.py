@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from envfit.fit import Host, drivers, host_of, judge
-from envfit.fit.faults import spared
-from envfit.fit.platforms import has_glibc
+from envfit.fit import Part, check, host_of
 from envfit.matrices import Matrix
-from envfit.model.build import Build
-from envfit.model.machine import Gpu, Json, Machine, Platform
+from envfit.model.machine import Gpu, Host, Json, Machine
 from envfit.model.plan import Support
-from envfit.model.request import Wanted
+from envfit.model.platforms import Platform
+from envfit.model.reason import Reason
+from envfit.model.requirement import Requirement
+from envfit.model.stack import Artifact, Stack
 from envfit.model.versions import Capability, Driver, minor
-from envfit.solver.candidates import newest_first
-from envfit.solver.kinds import collapse
+from envfit.solver.fleet.kinds import collapse
+from envfit.solver.history import newest_first
 
 
 class Column(NamedTuple):
@@ -28,14 +28,14 @@ class Column(NamedTuple):
 
 class Cell(NamedTuple):
     support: Support
-    # What is known to go wrong there although it has kernels, as sentences.
+    # What the matrices say goes wrong there although it has kernels.
     faults: tuple[str, ...] = ()
     # Whether it has kernels, and the driver or glibc of a machine with this GPU rules it out.
     barred: bool = False
 
 
 class Row(NamedTuple):
-    build: Build
+    build: Artifact
     cells: tuple[Cell, ...]
     # The first driver that runs its toolkit, and whether the machine's does, if that is known.
     min_driver: Driver | None = None
@@ -79,7 +79,7 @@ class Grid:
 
 
 def grid(
-    wanted: Wanted, machines: Sequence[Machine], matrix: Matrix, *, every_patch: bool = False
+    wanted: Requirement, machines: Sequence[Machine], matrix: Matrix, *, every_patch: bool = False
 ) -> Grid:
     """Unless `every_patch`, a patch release is left out if the next one's row says the same."""
     machine, own = machines[0], [host_of(kind.machine, matrix) for kind in collapse(machines)]
@@ -93,7 +93,7 @@ def grid(
     later: dict[tuple[str, str], object] = {}
     builds = newest_first(wanted.name, machine.platform, matrix)
     for build in sorted(builds, key=_recency, reverse=True):
-        if not (build.uses_gpu and wanted.variant in (None, build.variant)):
+        if not (build.uses_gpu and wanted.variant in ("", build.variant)):
             continue
         if not wanted.versions.contains(build.version, prereleases=True):
             continue
@@ -106,7 +106,7 @@ def grid(
     return Grid(wanted.name, title, machine.platform, columns, tuple(rows))
 
 
-def _recency(build: Build) -> tuple[Version, tuple[int, ...]]:
+def _recency(build: Artifact) -> tuple[Version, tuple[int, ...]]:
     return build.version, build.cuda.release if build.cuda else ()
 
 
@@ -119,36 +119,37 @@ def _columns(owned: set[Capability], matrix: Matrix) -> Iterator[Column]:
             yield Column(capability, row.name if row else "Unknown", present)
 
 
-def _row(build: Build, own: list[Host], hosts: list[Host], matrix: Matrix) -> Row:
-    barred = {c for host in own for c in _barred(build, host, matrix)}
-    cells = tuple(
-        Cell("none", barred=True)
-        if cell.support != "none" and barred & {*host.capabilities}
-        else cell
-        for host in hosts
-        for cell in [_cell(build, host, matrix)]
-    )
+def _row(build: Artifact, own: list[Host], hosts: list[Host], matrix: Matrix) -> Row:
+    def on(host: Host) -> Part:
+        return check(Stack((build,)), host, matrix).parts[0]
+
+    barred = {
+        capability
+        for host in own
+        for card in host.cards
+        if any(_bars(reason, host) for reason in on(host.serving([card])).reasons)
+        for capability in card.capabilities
+    }
+    cells = tuple(_cell(on(host), not barred.isdisjoint(host.capabilities)) for host in hosts)
     if build.cuda is None:
         return Row(build, cells)
-    told = [host for host in own if not host.assumed]
-    reasons = (drivers.runs_toolkit(build.cuda, host, matrix, strict=False) for host in told)
-    runs = not any(reason and reason.rule == "driver" for reason in reasons)
-    return Row(build, cells, drivers.driver_for(build.cuda, own[0], matrix), runs if told else None)
+    told = [on(host) for host in own if not host.assumed]
+    runs = not any(reason.kind == "driver.toolkit" for part in told for reason in part.reasons)
+    return Row(
+        build, cells, matrix.toolkit(build.cuda).floor(own[0].windows), runs if told else None
+    )
 
 
-def _barred(build: Build, host: Host, matrix: Matrix) -> Iterator[Capability]:
-    for card in host.cards:
-        reasons = () if host.assumed else judge(build, host.serving([card]), matrix).refusals
-        if has_glibc(build, host.machine) or any(r.rule in ("driver", "branch") for r in reasons):
-            yield from card.capabilities
+def _bars(reason: Reason, host: Host) -> bool:
+    return reason.rule == "glibc" or (reason.rule in ("driver", "branch") and not host.assumed)
 
 
-def _cell(build: Build, host: Host, matrix: Matrix) -> Cell:
-    verdict = judge(build, host, matrix)
-    support = verdict.services[0].whole.support
-    # Kernels are no use under a toolkit that is older than the GPU's driver takes.
-    toolkit = build.cuda and drivers.runs_toolkit(build.cuda, host, matrix, strict=False)
-    if support == "none" or (toolkit and toolkit.rule == "kernels"):
+def _cell(part: Part, barred: bool) -> Cell:
+    support = part.services[0].whole.support
+    if support == "none" or any(reason.rule == "kernels" for reason in part.reasons):
         return Cell("none")
-    faults = verdict.with_effect("refuse", "jit", "avoid")
-    return Cell(support, tuple(f.summary for f in faults if not spared(build.python, [f])))
+    if barred:
+        return Cell("none", barred=True)
+    faults = part.with_effect("refuse", "jit", "avoid")
+    always = (f for f in faults if all(python in f.python for python in part.artifact.python))
+    return Cell(support, tuple(fault.summary for fault in always))

@@ -9,8 +9,8 @@ from packaging.version import Version
 from envfit.matrices import Matrix
 from envfit.matrices.tables.frameworks import PYTHON, REFRESH
 from envfit.matrices.tables.projects import PACKAGE
-from envfit.model.build import Build
 from envfit.model.plan import Plan, Proven
+from envfit.model.stack import Artifact
 from envfit.model.versions import Releases, package_of
 
 
@@ -28,7 +28,7 @@ def proven(plan: Plan, matrix: Matrix) -> Proven:
     return found._replace(day=day, requirements=plan.pip, exempt=tuple(sorted(exempt)))
 
 
-def versions(builds: Sequence[Build], matrix: Matrix) -> Releases:
+def versions(builds: Sequence[Artifact], matrix: Matrix) -> Releases:
     """Of the GPU libraries, only a trial of the very build says anything."""
     pairs: list[tuple[str, Version]] = []
     for build in builds:
@@ -37,22 +37,22 @@ def versions(builds: Sequence[Build], matrix: Matrix) -> Releases:
     return _least(pairs)
 
 
-def trial_of(build: Build, matrix: Matrix) -> Build | None:
+def trial_of(build: Artifact, matrix: Matrix) -> Artifact | None:
     """The tried build that speaks for this one: itself, else the nearest of its minor release."""
-    kin = _tried(build.framework, matrix).get(build.version.release[:2], ())
+    kin = _tried(build.name, matrix).get(build.version.release[:2], ())
     return max(
         kin, key=lambda b: (_is(b, build), b.version == build.version, b.version), default=None
     )
 
 
-def _is(trial: Build, build: Build) -> bool:
+def _is(trial: Artifact, build: Artifact) -> bool:
     """A lock's builds are the same ones, with fewer facts."""
     return all(getattr(trial, k) == getattr(build, k) for k in ("version", "variant", "platform"))
 
 
 @cache
-def _tried(framework: str, matrix: Matrix) -> dict[tuple[int, ...], list[Build]]:
-    found: dict[tuple[int, ...], list[Build]] = {}
+def _tried(framework: str, matrix: Matrix) -> dict[tuple[int, ...], list[Artifact]]:
+    found: dict[tuple[int, ...], list[Artifact]] = {}
     for build in matrix.builds(framework):
         if build.proven:
             found.setdefault(build.version.release[:2], []).append(build)
@@ -67,7 +67,7 @@ def _own_packages(plan: Plan, matrix: Matrix) -> Iterator[str]:
     """With all that comes from a framework's own index, which gives no upload dates."""
     for build in plan.builds:
         yield from map(package_of, build.pip[:1])
-        yield from matrix.frameworks[build.framework].packages
+        yield from matrix.frameworks[build.name].packages
     for index in plan.indexes:
         yield from (page.split("/")[-2] for page in index.pages if page.endswith("/"))
 

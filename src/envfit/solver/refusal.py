@@ -1,96 +1,55 @@
-"""Why nothing fits, in the user's terms."""
+"""Why nothing fits: a headline, with the details as its `because`."""
 
 import itertools
 from dataclasses import replace
 
-from envfit.fit import Card, Host, Verdict, drivers, judge, kernels
-from envfit.fit.sharing import conflict
-from envfit.hardware.files.smi_failures import NO_DEVICES, NOT_PASSED
+from envfit.fit import Fit, check, unusable
 from envfit.matrices import Matrix
-from envfit.model.machine import Machine, Platform
-from envfit.model.plan import Rejection
-from envfit.model.request import Request, Wanted
-from envfit.solver.candidates import builds_for, fitting, lacks_gpu, releases, terms_of
+from envfit.model.machine import Card, Host, Machine
+from envfit.model.platforms import PLATFORMS
+from envfit.model.reason import Reason
+from envfit.model.request import Request
+from envfit.model.requirement import Requirement
+from envfit.model.stack import Stack
+from envfit.solver.candidates import best_combination, builds_for, closest, fitting, options_of
 from envfit.solver.choice import choose, is_blocked, wanted_host
-from envfit.solver.stacks import best_combination
-
-PLATFORM_NAMES: dict[Platform, str] = {
-    "linux-64": "Linux on x86-64",
-    "linux-aarch64": "Linux on Arm",
-    "win-64": "native Windows",
-    "osx-arm64": "macOS on Apple silicon",
-    "wsl": "WSL2",
-}
+from envfit.solver.history import releases
 
 
-def refusal(request: Request, machine: Machine, matrix: Matrix) -> Rejection:
+def refusal(
+    request: Request, machine: Machine, matrix: Matrix, only: Stack | None = None
+) -> Reason:
+    """`only` is as for `choose`."""
     host = wanted_host(request, machine, matrix)
-    if is_blocked(request, host):
-        rejection = _blocked(host, matrix)
-    else:
-        alone = (_alone(wanted, request, host, matrix) for wanted in request.frameworks)
-        rejection = (
-            _ambiguous(request, host, matrix)
-            or next(filter(None, alone), None)
-            or _together(request, host, matrix)
-        )
-    return rejection._replace(machines=(machine.name,))
+    why = (
+        _blocked(host, matrix)
+        if is_blocked(request, host)
+        else _ambiguous(request, host, matrix, only)
+    )
+    if not why and only:
+        fit = check(only, host, matrix, options_of(request))
+        reasons = next((part.reasons for part in fit.parts if not part.fits), tuple(fit.reasons))
+        why = Reason("refusal.stack", reasons[0].cause, because=reasons)
+    alone = (_alone(wanted, request, host, matrix) for wanted in request.frameworks)
+    why = why or next(filter(None, alone), None) or _together(request, host, matrix)
+    return why._replace(machines=(machine.name,))
 
 
-def closest(wanted: Wanted, request: Request, host: Host, matrix: Matrix) -> Verdict:
-    """Of builds that all fail, the one that comes nearest to running."""
-
-    def distance(verdict: Verdict) -> tuple[int, bool, tuple[int, ...]]:
-        needed = max((r.driver.numbers for r in verdict.refusals if r.driver), default=())
-        hardest = verdict.refusals[0]
-        # For a GPU that is too new, the telling build is the one on the newest toolkit.
-        if hardest.cause == "gpu-too-new" and verdict.build.cuda:
-            needed = tuple(-number for number in verdict.build.cuda.release)
-        return hardest.severity, not verdict.build.official, needed
-
-    builds = builds_for(wanted, request, host.machine, matrix)
-    builds.sort(key=lambda build: (build.version, build.index is None), reverse=True)
-    return min((judge(b, host, matrix, terms_of(request)) for b in builds), key=distance)
-
-
-def asked_for(wanted: Wanted, matrix: Matrix) -> str:
-    """`TensorFlow 2.2`, `PyTorch >=2.8`."""
-    title = matrix.frameworks[wanted.name].title
-    lower_first = ",".join(sorted(map(str, wanted.versions), reverse=True))
-    versions = lower_first.removeprefix("==").removesuffix(".*")
-    return " ".join(filter(None, [title, versions, wanted.variant and f"({wanted.variant})"]))
-
-
-def _blocked(host: Host, matrix: Matrix) -> Rejection:
-    machine = host.machine
-    if lacks_gpu(machine):
-        return Rejection("no-gpu", "No NVIDIA GPU was found, and --require-gpu asks for one.")
-    if machine.driver_state == "ok":
-        name = next(card.gpu.name for card in host.cards if not card.capabilities)
-        return Rejection(
-            "unknown-gpu",
-            f"envfit does not know the compute capability of the {name}.",
-            ("'nvidia-smi --query-gpu=compute_cap --format=csv' prints it; give it to --gpu.",),
-        )
-    subject = f"The {host.cards[0].gpu.name}" if host.cards else "This machine"
-    if machine.driver_state == "missing":
-        reasons = (*machine.notes, *_needs(host, matrix))
-        return Rejection("driver-broken", f"{subject} has no NVIDIA driver.", reasons)
-    if withheld := tuple(note for note in machine.notes if note in (NO_DEVICES, NOT_PASSED)):
-        return Rejection("driver-broken", "This process was given no GPU.", withheld)
-    advice = "If the driver was just updated, reboot. Otherwise install it again."
-    reasons = (*machine.notes, advice, *_needs(host, matrix))
-    return Rejection("driver-broken", f"{subject} has a driver that does not work.", reasons)
-
-
-def _needs(host: Host, matrix: Matrix) -> tuple[str, ...]:
-    """The range of drivers that know the GPUs."""
-    firsts = [d for c in host.capabilities if (d := drivers.first_driver(c, host, matrix))]
+def _blocked(host: Host, matrix: Matrix) -> Reason:
+    why = unusable(host)
+    if why is None:
+        return Reason("refusal.require-gpu", "no-gpu")
+    if why.kind == "machine.unknown-gpu":
+        return why._replace(because=(Reason("hint.capability"),))
+    details = [Reason("machine.note", found=note) for note in why.found]
+    details += [Reason("hint.driver")] if why.kind == "machine.broken-driver" else []
+    firsts = (matrix.first_driver(capability, host.windows) for capability in host.capabilities)
     rows = [matrix.architectures[c] for c in host.capabilities if c in matrix.architectures]
-    lasts = [row.last_branch for row in rows if row.last_branch]
-    limits = [f"{max(firsts)} or later"] if firsts else []
-    limits += [f"of a branch up to {min(lasts)}"] if lasts else []
-    return (f"It needs an NVIDIA driver: {', '.join(limits)}.",) if limits else ()
+    first = max(filter(None, firsts), default=None)
+    last = min((row.last_branch for row in rows if row.last_branch), default=None)
+    if (first or last) and why.kind != "machine.withheld":
+        details.append(Reason("machine.needs", driver=first, needed=last))
+    return why._replace(because=tuple(details))
 
 
 def readings(card: Card, machine: Machine) -> list[Machine]:
@@ -102,88 +61,80 @@ def readings(card: Card, machine: Machine) -> list[Machine]:
             gpus=tuple(
                 replace(g, capabilities=(c,)) if g.name == name else g for g in machine.gpus
             ),
-            arguments=None,
+            stated=None,
         )
         for c in card.capabilities
     ]
 
 
-def _ambiguous(request: Request, host: Host, matrix: Matrix) -> Rejection | None:
+def _ambiguous(request: Request, host: Host, matrix: Matrix, only: Stack | None) -> Reason | None:
     """A question, when the answer depends on which chip a name stands for."""
     for card in host.cards:
         machines = readings(card, host.machine) if len(card.capabilities) > 1 else []
-        if any(choose(request, machine, matrix) for machine in machines):
-            chips = " or ".join(kernels.generation(c, matrix) for c in card.capabilities)
-            return Rejection(
-                "ambiguous-gpu",
-                f"Which {card.gpu.name} is it? No one stack suits them all.",
-                (f"The name can mean {chips}. Run 'envfit detect' on that machine to tell.",),
-            )
+        if any(choose(request, machine, matrix, only) for machine in machines):
+            chips = Reason("hint.chips", found=card.capabilities)
+            return Reason("refusal.ambiguous", "ambiguous-gpu", gpu=card.gpu, because=(chips,))
     return None
 
 
-def _alone(wanted: Wanted, request: Request, host: Host, matrix: Matrix) -> Rejection | None:
+def _alone(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -> Reason | None:
     """Why one framework does not fit by itself."""
     if next(fitting(wanted, request, host, matrix), None):
         return None
     builds = builds_for(wanted, request, host.machine, matrix)
     if not builds:
         return _no_build(wanted, request, host.machine, matrix)
-    verdict = closest(wanted, request, host, matrix)
-    hardest = verdict.refusals[0]
-    names = {card.gpu.name for card in host.cards}
-    gpu = hardest.gpu.name if hardest.gpu else names.pop() if len(names) == 1 else "machine"
-    subject = asked_for(wanted, matrix)
+    part = closest(wanted, request, host, matrix)
+    hardest, details = part.reasons[0], part.reasons
     if hardest.rule in ("python", "packages"):
-        headline = f"{subject} cannot be installed as asked."
+        kind = "refusal.as-asked"
     elif hardest.rule in ("driver", "branch") and not host.assumed and host.machine.driver:
-        headline = f"{subject} cannot run on this {gpu} with driver {host.machine.driver}."
+        kind = "refusal.driver"
     else:
-        headline = f"{subject} cannot run on this {gpu}."
-    texts = list(dict.fromkeys(reason.text for reason in verdict.refusals))
+        kind = "refusal.gpu"
     kinds = {(b.version.release[:2], b.variant) for b in builds}
     if len(kinds) > 1 or (len(builds) > 1 and hardest.rule not in ("kernels", "libraries")):
-        texts[0] = f"The closest build is {verdict.label}. {texts[0]}"
-    return Rejection(hardest.cause, headline, tuple(texts))
+        details = (Reason("refusal.closest", artifact=part.artifact, because=details),)
+    return Reason(kind, hardest.cause, needed=wanted, gpu=hardest.gpu, host=host, because=details)
 
 
-def _no_build(wanted: Wanted, request: Request, machine: Machine, matrix: Matrix) -> Rejection:
-    subject, known = asked_for(wanted, matrix), releases(wanted.name, matrix)
+def _no_build(wanted: Requirement, request: Request, machine: Machine, matrix: Matrix) -> Reason:
+    known = releases(wanted.name, matrix)
     matching = [b for b in matrix.builds(wanted.name) if b.version in wanted.versions]
+    unknown = Reason("refusal.unknown-release", "unknown-release", needed=wanted)
     if not matching:
-        has = f"Its data runs from {min(known)} to {max(known)}." if known else "It has no rows."
-        add = f"'envfit matrix add {wanted.name}==VERSION' measures a release and adds it."
-        return Rejection("unknown-release", f"envfit knows no {subject}.", (has, add))
+        has = (
+            Reason("known.releases", found=(min(known), max(known)))
+            if known
+            else Reason("known.nothing")
+        )
+        return unknown._replace(because=(has, Reason("hint.add-release", needed=wanted)))
     if wanted.variant and not any(build.variant == wanted.variant for build in matching):
-        variants = ", ".join(sorted({build.variant for build in matching}))
-        return Rejection("unknown-release", f"envfit knows no {subject}.", (f"It has {variants}.",))
-    on_cpu = request.cpu or lacks_gpu(machine)
+        variants = sorted({build.variant for build in matching})
+        return unknown._replace(because=(Reason("known.variants", found=variants),))
+    on_cpu = request.cpu or machine.lacks_gpu
     if on_cpu and all(
-        build.uses_gpu for build in matching if wanted.variant in (None, build.variant)
+        build.uses_gpu for build in matching if wanted.variant in ("", build.variant)
     ):
-        return Rejection("no-gpu", f"{subject} needs an NVIDIA GPU; it has no CPU build.")
-    kind = "CPU" if on_cpu or wanted.variant == "cpu" else "GPU"
+        return Reason("refusal.needs-gpu", "no-gpu", needed=wanted)
     elsewhere = [
-        name
-        for platform, name in PLATFORM_NAMES.items()
-        if builds_for(wanted, request, replace(machine, platform=platform), matrix)
+        p for p in PLATFORMS if builds_for(wanted, request, replace(machine, platform=p), matrix)
     ]
-    return Rejection(
+    return Reason(
+        "refusal.no-cpu-build" if on_cpu or wanted.variant == "cpu" else "refusal.no-gpu-build",
         "unsupported-platform",
-        f"{subject} has no {kind} build for {PLATFORM_NAMES[machine.platform]}.",
-        (f"It has one for: {', '.join(elsewhere)}.",) if elsewhere else (),
+        needed=wanted,
+        found=machine.platform,
+        because=(Reason("known.platforms", found=elsewhere),) if elsewhere else (),
     )
 
 
-def _together(request: Request, host: Host, matrix: Matrix) -> Rejection:
+def _together(request: Request, host: Host, matrix: Matrix) -> Reason:
     """Each framework fits by itself: name the two that have no builds in common."""
     options = {w: list(fitting(w, request, host, matrix)) for w in request.frameworks}
     pairs = list(itertools.combinations(options, 2))
     apart = [pair for pair in pairs if not best_combination([options[w] for w in pair])]
-    names = " and ".join(asked_for(w, matrix) for w in (apart[0] if apart else options))
-    reasons = []
-    for one, other in ((options[a][0], options[b][0]) for a, b in apart[:1] or pairs):
-        if needs := conflict(one, other):
-            reasons.append(f"{one.label} needs {needs[0]}, and {other.label} needs {needs[1]}.")
-    headline = f"{names} cannot share an environment on this machine."
-    return Rejection("library-mismatch", headline, tuple(reasons))
+    bests = (Fit((options[a][0], options[b][0])) for a, b in apart[:1] or pairs)
+    conflicts = tuple(conflict for fit in bests for conflict in fit.conflicts)
+    names = apart[0] if apart else tuple(options)
+    return Reason("refusal.together", "library-mismatch", needed=names, because=conflicts)

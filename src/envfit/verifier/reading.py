@@ -6,7 +6,6 @@ from pathlib import PurePath
 
 from packaging.version import Version
 
-from envfit.fit.kernels import compiler_knows
 from envfit.matrices import Matrix
 from envfit.model.versions import Capability, minor
 from envfit.verifier.problems import problems
@@ -79,7 +78,7 @@ def within_limits(check: Check, run: Run, gpu: Device, matrix: Matrix) -> Check:
     if not (check.name == "kernel" and stage and stage.raised and gpu.capability):
         return check
     cuda = toolkit(run.stages["import"].value["cuda"])
-    if cuda is None or compiler_knows(cuda, Capability.parse(gpu.capability), matrix):
+    if cuda is None or matrix.compiler_knows(cuda, Capability.parse(gpu.capability)):
         return check
     detail = (
         f"A known limit: the compilers of CUDA {minor(cuda)} do not know the {gpu.name}, so "

@@ -10,7 +10,7 @@ from envfit.binaries import names
 from envfit.binaries.identity import built_with, known_build
 from envfit.binaries.installed import read_environment
 from envfit.binaries.kernels import Package
-from envfit.binaries.support import fit
+from envfit.binaries.support import support_of
 from envfit.doctor.examine.distributions import Listing, read_distributions
 from envfit.doctor.examine.survey import Survey, load, survey
 from envfit.doctor.report import read_report
@@ -149,7 +149,7 @@ def _misfits(
         known = installed.get(package.name) or Distribution(
             package.name, package.version or Version("0")
         )
-        for found in fit(package, host, matrix):
+        for found in support_of(package, host, matrix):
             library = found.library or ""
             under = names.is_under_every_framework(library)
             # NVIDIA's other libraries are optional, wherever they are bundled.

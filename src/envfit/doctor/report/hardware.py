@@ -12,7 +12,8 @@ from envfit.hardware.gpu_mentions import find_gpus
 from envfit.hardware.gpu_names import needs_arm, parse_gpu
 from envfit.matrices import Matrix
 from envfit.model.facts import Fact
-from envfit.model.machine import Gpu, Platform
+from envfit.model.machine import Gpu
+from envfit.model.platforms import Platform
 from envfit.model.versions import Capability, Driver
 
 T = TypeVar("T")

@@ -13,7 +13,8 @@ from envfit.hardware.files.smi import windows_only
 from envfit.hardware.gpu_names import identify, one_line
 from envfit.matrices import Matrix
 from envfit.matrices import fields as f
-from envfit.model.machine import UNKNOWN_GPU, DriverState, Gpu, Json, Machine, Platform
+from envfit.model.machine import UNKNOWN_GPU, DriverState, Gpu, Json, Machine
+from envfit.model.platforms import Platform
 from envfit.model.versions import Capability, Driver, version
 
 T = TypeVar("T")

@@ -13,7 +13,8 @@ from envfit.hardware.files.machine_json import machine_from_json
 from envfit.hardware.files.smi import ROUND_BRANCHES_FROM, Smi, read_smi, summary, windows_only
 from envfit.hardware.gpu_names import needs_arm, one_line
 from envfit.matrices import Matrix
-from envfit.model.machine import UNKNOWN_GPU, Machine, Platform
+from envfit.model.machine import UNKNOWN_GPU, Machine
+from envfit.model.platforms import Platform
 
 _OPENING = re.compile(r"(?:^|(?<=\}))[ \t]*(?=\{\s{0,99}(?:[\"'}]|$)|\[\s{0,99}\{)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")

@@ -12,7 +12,8 @@ from envfit.hardware.files.smi_failures import FAILURES
 from envfit.hardware.files.smi_rows import BUS_ID, UUID, Row, bus_id, distinct
 from envfit.hardware.gpu_names import identify, pci_id_in
 from envfit.matrices import Matrix
-from envfit.model.machine import DriverState, Gpu, Platform
+from envfit.model.machine import DriverState, Gpu
+from envfit.model.platforms import Platform
 from envfit.model.versions import Driver, version
 
 # These three are matched in lower case. From driver 610 the labels are KMD and CUDA UMD.

@@ -1,13 +1,9 @@
 """What nvidia-smi prints in place of GPUs, in lower case, and what it means."""
 
-from envfit.model.machine import DriverState
+from envfit.model.machine import NO_DEVICES, DriverState
 
 MISMATCH = "The driver's libraries and kernel module differ in version; a reboot usually fixes it."
 NOT_LOADED = "NVIDIA's kernel module is not loaded."
-NO_DEVICES = "The driver offers no GPU; under a scheduler, ask for one with the job."
-NOT_PASSED = (
-    "This container was not given the GPU. Start it with --gpus all (Docker) or --nv (Apptainer)."
-)
 
 FAILURES: dict[str, tuple[DriverState, str]] = {
     "driver/library version mismatch": ("broken", MISMATCH),

@@ -12,18 +12,13 @@ from packaging.version import Version
 from envfit.hardware.probes.answer import Answer, driver_or_none
 from envfit.matrices import Matrix
 from envfit.matrices.tables.gpus import CHIP, GPU, JETSON
-from envfit.model.machine import Gpu, Platform
+from envfit.model.machine import Gpu
+from envfit.model.platforms import Platform, platform_of
 from envfit.model.versions import version
 
 ROOT = Path("/")
 NVIDIA = "10de"
 OTHER_VENDORS = {"1002": "AMD", "8086": "Intel"}
-_PLATFORMS: dict[tuple[str, str], Platform] = {
-    ("Linux", "x86_64"): "linux-64",
-    ("Linux", "aarch64"): "linux-aarch64",
-    ("Windows", "AMD64"): "win-64",
-    ("Darwin", "arm64"): "osx-arm64",
-}
 
 
 class Device(NamedTuple):
@@ -50,12 +45,17 @@ def _text(path: Path) -> str:
         return ""
 
 
-def host_platform(root: Path) -> Platform | None:
-    """None on a system that no framework has wheels for."""
+def native_platform() -> Platform | None:
+    """The platform whose packages run here. None on a system that no framework has wheels for."""
     system, cpu = platform.system(), platform.machine()
     if system == "Darwin" and "ARM64" in platform.version():
         cpu = "arm64"  # under Rosetta, Python sees an x86_64
-    found = _PLATFORMS.get((system, cpu))
+    return platform_of(system, cpu)
+
+
+def host_platform(root: Path) -> Platform | None:
+    """The same, but that it tells WSL2 from Linux."""
+    found = native_platform()
     kernel = _text(root / "proc/sys/kernel/osrelease").lower()
     # A kernel that the user built may have any name, but it reaches the GPU through /dev/dxg.
     in_wsl = "microsoft" in kernel or (root / "dev/dxg").exists()

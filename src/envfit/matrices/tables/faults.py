@@ -1,36 +1,8 @@
 """Known faults of releases, and their remedies."""
 
-from typing import Literal, NamedTuple
-
-from packaging.specifiers import SpecifierSet
-
 from envfit.matrices import fields as f
 from envfit.matrices.schema import Row, Table
-from envfit.model.build import Variables
-from envfit.model.machine import Platform
-
-_ANY = SpecifierSet()
-
-
-class Fault(NamedTuple):
-    framework: str
-    id: str
-    effect: Literal["remedy", "warn", "avoid", "jit", "refuse"]
-    cause: str
-    summary: str
-    source: str
-    versions: SpecifierSet = _ANY
-    python: SpecifierSet = _ANY
-    cuda: SpecifierSet | None = None
-    gpus: SpecifierSet | None = None
-    glibc: SpecifierSet | None = None
-    platforms: tuple[Platform, ...] = ()
-    variants: tuple[str, ...] = ()
-    pip: tuple[str, ...] = ()
-    conda: tuple[str, ...] = ()
-    library_dirs: tuple[str, ...] = ()
-    env: Variables = ()
-    unverified: tuple[str, ...] = ()
+from envfit.model.stack import Fault
 
 
 def _check(row: Row) -> None:

@@ -9,8 +9,8 @@ from packaging.version import Version
 
 from envfit.matrices import fields as f
 from envfit.matrices.schema import Document, Row, Table
-from envfit.model.build import Build
-from envfit.model.machine import Platform
+from envfit.model.platforms import Platform
+from envfit.model.stack import Artifact
 from envfit.model.versions import Pin
 
 
@@ -96,16 +96,21 @@ RELEASE = Table(
 )
 
 
-class _Builds(Table[Build]):
+class _Builds(Table[Artifact]):
     """Builds, each completed by its `[[release]]`."""
 
-    def read(self, documents: Iterable[Document]) -> tuple[Build, ...]:
+    def read(self, documents: Iterable[Document]) -> tuple[Artifact, ...]:
         documents = list(documents)
         releases = {release[:2]: release for release in RELEASE.read(documents)}
-        return tuple(
-            self.make(_complete(row, releases.get((row["framework"], row["version"]))), place)
-            for row, place in self.merge(documents)
-        )
+        builds = []
+        for row, place in self.merge(documents):
+            name = row.pop("framework")
+            builds.append(
+                self.make(
+                    _complete(row, releases.get((name, row["version"]))) | {"name": name}, place
+                )
+            )
+        return tuple(builds)
 
 
 def _complete(row: Row, release: Release | None) -> Row:
@@ -119,6 +124,8 @@ def _complete(row: Row, release: Release | None) -> Row:
 
 
 def _check_build(row: Row) -> None:
+    if missing := [key for key in ("released", "python", "pip", "source") if key not in row]:
+        raise ValueError(f"it lacks the key '{missing[0]}'")
     if "cuda" in row and "targets" not in row:
         raise ValueError("a row with 'cuda' needs the key 'targets'")
     if "cuda" in row and row["variant"] == "cpu":
@@ -131,7 +138,7 @@ def _check_build(row: Row) -> None:
 
 BUILD = _Builds(
     "build",
-    Build,
+    Artifact,
     {
         "framework": f.name,
         "version": f.version,

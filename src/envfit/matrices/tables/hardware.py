@@ -58,6 +58,11 @@ class Toolkit(NamedTuple):
     windows_floor: Driver | None = None
     unverified: tuple[str, ...] = ()
 
+    @property
+    def branch(self) -> int:
+        """The Linux number of the drivers whose ceiling it is."""
+        return self.linux_driver.numbers[0]
+
     def driver(self, windows: bool) -> Driver:
         """The first driver whose ceiling is this toolkit."""
         return self.windows_driver if windows else self.linux_driver
@@ -100,6 +105,11 @@ class Library(NamedTuple):
     sha256: str = ""
     remark: str = ""
     unverified: tuple[str, ...] = ()
+
+    @property
+    def served(self) -> tuple[Target, ...]:
+        """Its PTX counts only where its maker says that it serves later GPUs."""
+        return tuple(target for target in self.targets if self.jit or target.kind == "sm")
 
 
 LIBRARY = Table(

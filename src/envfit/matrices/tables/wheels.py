@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from envfit.matrices import fields as f
 from envfit.matrices.schema import Table
-from envfit.model.machine import Platform
+from envfit.model.platforms import Platform
 
 _ANY = SpecifierSet()
 

@@ -8,7 +8,7 @@ import yaml
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envfit.matrices.names import Names
-from envfit.model.project import Dependency, Place
+from envfit.model.requirement import Place, Requirement
 from envfit.model.versions import canonical_name
 from envfit.projects.files import requirements
 from envfit.projects.files.declared import Declared, broken, shown
@@ -83,7 +83,9 @@ def _add(declared: Declared, specs: Sequence[_Spec], names: Names, exported: boo
     for place, written, name, versions, build, channel in specs:
         role, known = names.role(name), names.from_conda(name)
         is_python = bool(_PYTHON_BUILD.search(build))
-        dependency = Dependency(known or canonical_name(name), place, written, versions)
+        dependency = Requirement(
+            known or canonical_name(name), versions, place=place, written=written
+        )
         if names.is_stack(name) or name == "python" or names.is_fitted(dependency.name):
             declared.dependencies.append(dependency)
         elif channel and channel.split("/")[0] not in _USUAL_CHANNELS:

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import InvalidRequirement
+from packaging.requirements import Requirement as Pep508
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from envfit.credentials import HIDDEN, redact
 from envfit.errors import InputError
 from envfit.model.indexes import FurtherIndex
-from envfit.model.project import Dependency, IndexLine, LeftOut, Place
+from envfit.model.project import IndexLine, LeftOut
+from envfit.model.requirement import Place, Requirement
 from envfit.model.versions import canonical_name
 
 LINE_LIMIT = 2_000
@@ -46,12 +48,12 @@ class Local(NamedTuple):
     """A package that is given as a path on the author's machine."""
 
     path: str
-    dependency: Dependency
+    dependency: Requirement
 
 
 @dataclass
 class Declared:
-    dependencies: list[Dependency] = field(default_factory=list)
+    dependencies: list[Requirement] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     includes: list[Include] = field(default_factory=list)
     locals: list[Local] = field(default_factory=list)
@@ -79,7 +81,7 @@ class Declared:
             raise broken(place, f"a requirement is over the limit of {LINE_LIMIT} characters")
         if len(self.dependencies) + len(self.locals) >= COUNT_LIMIT:
             raise broken(place, f"the file is over the limit of {COUNT_LIMIT:,} requirements")
-        base = Dependency("", place, shown(text), group=group)
+        base = Requirement("", place=place, written=shown(text), group=group)
         if address := _ADDRESS.fullmatch(text):
             self._address(address, base._replace(marker=_marker(place, address["marker"], marker)))
         elif path := _PATH.fullmatch(text):
@@ -97,9 +99,11 @@ class Declared:
             versions = SpecifierSet(re.sub("===+", "==", text))
         except InvalidSpecifier as error:
             raise broken(place, f"{shown(text)!r} is not a range of Pythons") from error
-        self.dependencies.append(Dependency("python", place, f"python{versions}", versions))
+        self.dependencies.append(
+            Requirement("python", versions, place=place, written=f"python{versions}")
+        )
 
-    def _address(self, match: re.Match[str], base: Dependency) -> None:
+    def _address(self, match: re.Match[str], base: Requirement) -> None:
         public = redact(match["url"])
         url, _, fragment = public.partition("#")
         parts = dict(part.partition("=")[::2] for part in fragment.split("&") if part)
@@ -123,28 +127,28 @@ class Declared:
         self.dependencies.append(base._replace(url=url + (f"#{kept}" if kept else "")))
 
 
-def with_wheel(dependency: Dependency, filename: str) -> Dependency:
+def with_wheel(dependency: Requirement, filename: str) -> Requirement:
     """`dependency` with what the name of its file tells, if that is a wheel."""
     try:
         name, version, _, _ = parse_wheel_filename(filename)
     except InvalidWheelFilename:
         return dependency
     versions = SpecifierSet(f"=={version.public}")
-    return dependency._replace(name=name, versions=versions, local=version.local or "")
+    return dependency._replace(name=name, versions=versions, variant=version.local or "")
 
 
-def _named(base: Dependency, name: str | None, extras: str | None) -> Dependency:
+def _named(base: Requirement, name: str | None, extras: str | None) -> Requirement:
     names = sorted(map(canonical_name, re.findall(_NAME, extras or "", re.ASCII)))
     return base._replace(name=canonical_name(name or ""), extras=tuple(names))
 
 
-def _requirement(text: str, base: Dependency, further: str) -> Dependency:
+def _requirement(text: str, base: Requirement, further: str) -> Requirement:
     wanted, _, marker = text.partition(";")
     local = _LOCAL.search(wanted)
     # Old pip took `>=1.2.*` and `>=1.2+cu110`, and so old files have them.
     wanted = re.sub(r"([<>]=?\s*[\d.]+?)\.\*", r"\1", _LOCAL.sub("", wanted))
     try:
-        requirement = Requirement(re.sub("===+", "==", wanted.lower()))
+        requirement = Pep508(re.sub("===+", "==", wanted.lower()))
         if requirement.url:
             raise InvalidRequirement(wanted)
     except InvalidRequirement as error:
@@ -153,7 +157,7 @@ def _requirement(text: str, base: Dependency, further: str) -> Dependency:
     return _named(base, requirement.name, ",".join(requirement.extras))._replace(
         versions=SpecifierSet(",".join(sorted(map(str, requirement.specifier)))),
         marker=_marker(base.place, marker, further),
-        local=local[1].lower() if local else "",
+        variant=local[1].lower() if local else "",
     )
 
 
@@ -165,7 +169,7 @@ def _marker(place: Place, *conditions: str | None) -> str:
     text = " and ".join(f"({part})" for part in parts)
     text = re.sub(r"""("[^"]*"|'[^']*')|[^"']+""", lambda m: m[1] or m[0].lower(), text)
     try:
-        marker = str(Requirement(f"x; {text}").marker)
+        marker = str(Pep508(f"x; {text}").marker)
     except (InvalidRequirement, RecursionError) as error:
         raise broken(place, f"{shown(parts[0])!r} is not an environment marker") from error
     if not marker.isprintable():

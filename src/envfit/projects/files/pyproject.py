@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import tomli
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from envfit.model.project import Place
+from envfit.model.requirement import Place
 from envfit.model.versions import canonical_name
 from envfit.projects.files.declared import LINE_LIMIT, Declared, Include, broken, shown
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
-from envfit.model.project import Place
+from envfit.model.requirement import Place
 from envfit.projects.files.declared import Declared, Include
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)", re.IGNORECASE)

@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 
-from envfit.model.project import Place
+from envfit.model.requirement import Place
 from envfit.model.versions import canonical_name
 from envfit.projects.files.declared import Declared, Include, broken
 from envfit.projects.files.requirements import logical_lines

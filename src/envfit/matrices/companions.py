@@ -1,17 +1,22 @@
-"""Which release of a companion goes with a build, and where it comes from."""
+"""What goes with a build: its own requirements, and the releases of its companions."""
 
 import re
+from collections.abc import Iterable
+from functools import cache
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrices.tables.projects import Companion, Elsewhere
-from envfit.model.build import Build
-from envfit.model.machine import wheel_platform
-from envfit.model.project import Dependency
+from envfit.matrices import Matrix
+from envfit.matrices.names import known_names
+from envfit.matrices.tables.projects import NEEDS, Companion, Elsewhere
+from envfit.model.platforms import applies, wheel_platform
+from envfit.model.requirement import Requirement
+from envfit.model.stack import Artifact
+from envfit.model.versions import Pin, canonical_name
 
 
-def on_platform(companion: Companion, build: Build) -> SpecifierSet | None:
+def on_platform(companion: Companion, build: Artifact) -> SpecifierSet | None:
     """Its releases that have wheels for the build's platform; None if it has none at all."""
     if not companion.platforms:
         return SpecifierSet()
@@ -19,11 +24,11 @@ def on_platform(companion: Companion, build: Build) -> SpecifierSet | None:
 
 
 def matching(
-    companion: Companion, build: Build, python: Version | None = None
+    companion: Companion, build: Artifact, python: Version | None = None
 ) -> list[SpecifierSet]:
     """The ranges of it that go with a build and have wheels for it, the best first."""
     available = on_platform(companion, build) or SpecifierSet()
-    barred = dict(companion.not_with).get(build.framework)
+    barred = dict(companion.not_with).get(build.name)
     return [
         own
         for own, framework in reversed(companion.pairs)
@@ -39,7 +44,7 @@ def served(companion: Companion, versions: SpecifierSet) -> list[SpecifierSet]:
 
 
 def requirement(
-    companion: Companion, line: Dependency, build: Build, python: Version
+    companion: Companion, line: Requirement, build: Artifact, python: Version
 ) -> tuple[str, list[str]]:
     """The row's text that installs `line`, and the pages of the build's index that it needs."""
     if not build.index:
@@ -48,7 +53,7 @@ def requirement(
         return _written(found.pip, line), list(found.pages)
     if not (companion.built and line.versions.is_subset(companion.built)):
         return str(line), []
-    own = re.compile(rf"\b{re.escape(build.framework)}\b")
+    own = re.compile(rf"\b{re.escape(build.name)}\b")
     pages = [own.sub(companion.name, page) for page in build.pages if own.search(page)]
     if not companion.labelled:
         # Installers take a labelled wheel over PyPI's plain one of the same release.
@@ -56,7 +61,7 @@ def requirement(
     return _written(own.sub(companion.name, build.pip[0]), line), pages
 
 
-def may_be_another_variant(companion: Companion, line: Dependency, build: Build) -> bool:
+def may_be_another_variant(companion: Companion, line: Requirement, build: Artifact) -> bool:
     """PyPI's wheel is built for PyPI's build of one release, and no label tells it from others."""
     if companion.labelled or not build.uses_gpu:
         return False
@@ -66,7 +71,7 @@ def may_be_another_variant(companion: Companion, line: Dependency, build: Build)
     return bool(build.index or (has_variants and for_many))
 
 
-def _written(text: str, line: Dependency) -> str:
+def _written(text: str, line: Requirement) -> str:
     """A row's text, with the line's release and extras."""
     named = str(line._replace(versions=SpecifierSet()))
     version = str(line.versions).removeprefix("==")
@@ -74,7 +79,7 @@ def _written(text: str, line: Dependency) -> str:
 
 
 def _exception(
-    companion: Companion, versions: SpecifierSet, build: Build, python: Version | None
+    companion: Companion, versions: SpecifierSet, build: Artifact, python: Version | None
 ) -> Elsewhere | None:
     platform = wheel_platform(build.platform)
     found = (
@@ -86,3 +91,34 @@ def _exception(
         and versions.is_subset(one.versions)
     )
     return next(found, None)
+
+
+def needs(build: Artifact, python: Version, matrix: Matrix) -> list[Pin]:
+    """What a build's own wheel requires on one Python."""
+    lines = _needs(build.name, matrix).get(build.version, ())
+    return [pin for pin, marker in map(_parsed, lines) if applies(marker, build.platform, python)]
+
+
+@cache
+def _needs(framework: str, matrix: Matrix) -> dict[Version, tuple[str, ...]]:
+    return {row.version: row.requires for row in matrix.rows(NEEDS, framework)}
+
+
+@cache
+def _parsed(text: str) -> tuple[Pin, str]:
+    from packaging.requirements import Requirement as Pep508
+
+    requirement = Pep508(text)
+    pin = Pin(canonical_name(requirement.name), str(requirement.specifier))
+    return pin, str(requirement.marker or "")
+
+
+def followed(
+    line: Requirement, builds: Iterable[Artifact], matrix: Matrix
+) -> tuple[Companion, Artifact] | None:
+    """The companion that a line names, and the build that it must follow."""
+    companion = None if line.url or line.conda else known_names(matrix).companions.get(line.name)
+    for build in builds:
+        if companion and matrix.family(build.name) == companion.framework:
+            return companion, build
+    return None

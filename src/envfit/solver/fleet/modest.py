@@ -5,20 +5,23 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from envfit.fit import host_of, judge
+from envfit.fit import check, host_of
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
-from envfit.model.plan import Plan, Solution
-from envfit.solver.candidates import newest_first, tier
-from envfit.solver.kinds import collapse
+from envfit.model.plan import Plan
+from envfit.model.stack import Stack
+from envfit.solver.answer import Answer
+from envfit.solver.candidates import tier
+from envfit.solver.fleet.kinds import collapse
+from envfit.solver.history import newest_first
 
 
 def modestly(
-    solve: Callable[[Sequence[Machine]], Solution],
+    solve: Callable[[Sequence[Machine]], Answer],
     fleet: Sequence[Machine],
     locked: Sequence[Plan],
     matrix: Matrix,
-) -> Solution:
+) -> Answer:
     """No machine gives up a release or a GPU for it, and none leaves a build that is `locked`."""
     best = solve(fleet)
     for machine, names in collapse(fleet) if best.fits else ():
@@ -36,15 +39,15 @@ def modestly(
     return best
 
 
-def _plan(solution: Solution, machine: Machine) -> Plan:
-    return next(plan for plan in solution.plans if machine.name in plan.machines)
+def _plan(answer: Answer, machine: Machine) -> Plan:
+    return next(plan for plan in answer.plans if machine.name in plan.machines)
 
 
 def _lower(
     plan: Plan, machine: Machine, locked: Sequence[Plan], matrix: Matrix
 ) -> Iterator[Version]:
     """The toolkits of the plan's releases, up to its own. That too, as a fleet may yet change."""
-    releases = {(build.framework, build.version) for build in plan.builds}
+    releases = {(build.name, build.version) for build in plan.builds}
     toolkits = {
         build.cuda
         for name, release in releases
@@ -54,19 +57,19 @@ def _lower(
     kept = any(
         machine.name in old.machines
         and old.cuda == plan.cuda
-        and {(build.framework, build.version) for build in old.builds} == releases
+        and {(build.name, build.version) for build in old.builds} == releases
         for old in locked
     )
     yield from () if kept else sorted(toolkits)
 
 
-def _worth(solution: Solution, machine: Machine, matrix: Matrix) -> object:
+def _worth(answer: Answer, machine: Machine, matrix: Matrix) -> object:
     """All that a machine gets, but for the toolkit."""
-    plan, host = _plan(solution, machine), host_of(machine, matrix)
-    verdicts = [judge(build, host, matrix) for build in plan.builds]
+    plan = _plan(answer, machine)
+    parts = check(Stack(plan.builds), machine, matrix).parts
     own = {gpu.capabilities for gpu in machine.gpus}
     return (
         plan.python,
         {(f.gpu.capabilities, f.support, f.hidden) for f in plan.gpus if f.gpu.capabilities in own},
-        [(v.build.version, tier(v), v.compilers_know) for v in verdicts],
+        [(v.artifact.version, tier(v), v.compilers_know) for v in parts],
     )

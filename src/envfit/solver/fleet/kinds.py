@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from envfit.model.machine import Machine
 
-_NAMED = 5
-
 
 class Kind(NamedTuple):
     """Equal machines, and the one that stands for them."""
@@ -39,17 +37,7 @@ def collapse(machines: Iterable[Machine]) -> list[Kind]:
 
 def _standing_for(machines: Sequence[Machine]) -> Machine:
     """Commands spell it out, since its flags may name a whole fleet's file."""
-    machine = replace(machines[0], arguments=None)
+    machine = replace(machines[0], stated=None)
     if len(machines) == 1:
         return machine
     return replace(machine, gpus=tuple(replace(g, uuid=None, mig_uuids=()) for g in machine.gpus))
-
-
-def named(machines: Sequence[str]) -> str:
-    """The first few names, and how many more there are."""
-    more = f" and {len(machines) - _NAMED} more" if len(machines) > _NAMED else ""
-    return ", ".join(machines[:_NAMED]) + more
-
-
-def names_of(kinds: Iterable[Kind]) -> tuple[str, ...]:
-    return tuple(name for kind in kinds for name in kind.names)

@@ -6,27 +6,24 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from envfit.fit import Verdict
-from envfit.fit.libraries import library_reach
-from envfit.matrices.tables.hardware import Library
-from envfit.model.build import Build
-from envfit.model.machine import Platform, wheel_platform
-from envfit.solver.groups import Earlier, Group, Prospect
-from envfit.solver.stacks import Stack
+from envfit.fit import Choice, Fit, Part
+from envfit.model.platforms import Platform, wheel_platform
+from envfit.model.stack import Artifact
+from envfit.solver.fleet.groups import Earlier, Group, Prospect
 
 
 class Share(NamedTuple):
     """Kinds that install the packages of `model`, each with its own view of those builds."""
 
-    model: Stack
-    stacks: dict[Prospect, Stack]
+    model: Fit
+    stacks: dict[Prospect, Fit]
 
 
 def shares(group: Group, earlier: Earlier) -> Iterator[Share]:
-    platforms: dict[Platform, dict[Prospect, list[Stack]]] = {}
+    platforms: dict[Platform, dict[Prospect, list[Fit]]] = {}
     for prospect, stacks in group.stacks.items():
         # Compilers that know the GPU are not given up for the sake of sharing.
-        known = [s for s in stacks if all(verdict.compilers_know for verdict in s.verdicts)]
+        known = [s for s in stacks if s.compilers_know]
         platform = wheel_platform(prospect.kind.machine.platform)
         platforms.setdefault(platform, {})[prospect] = known or stacks
     kept = set(map(_identity, earlier.builds))
@@ -35,7 +32,7 @@ def shares(group: Group, earlier: Earlier) -> Iterator[Share]:
 
 
 def _fewest(
-    options: dict[Prospect, list[Stack]], python: Version, kept: Collection[Hashable]
+    options: dict[Prospect, list[Fit]], python: Version, kept: Collection[Hashable]
 ) -> list[Share]:
     """An exact set cover: a release has only a handful of builds."""
     models = {_packages(s, python): s for stacks in options.values() for s in stacks}
@@ -46,7 +43,7 @@ def _fewest(
 
     def regret(prospect: Prospect, share: Share) -> tuple[int, int, bool]:
         stack = share.stacks[prospect]
-        moved = sum(_identity(verdict.build) not in kept for verdict in stack.verdicts)
+        moved = sum(_identity(part.artifact) not in kept for part in stack.parts)
         place = next(n for n, option in enumerate(options[prospect]) if option is stack)
         return moved, place, _packages(stack, python) != _packages(share.model, python)
 
@@ -68,42 +65,41 @@ def _fewest(
     ]
 
 
-def _identity(build: Build) -> tuple[str, Version, str, Platform]:
-    return build.framework, build.version, build.variant, build.platform
+def _identity(build: Artifact) -> tuple[str, Version, str, Platform]:
+    return build.name, build.version, build.variant, build.platform
 
 
-def _remedies(verdict: Verdict, python: Version) -> set[str]:
-    return {fault.id for fault in verdict.with_effect("remedy") if python in fault.python}
+def _remedies(part: Part, python: Version) -> set[str]:
+    return {fault.id for fault in part.remedies(python)}
 
 
-def _packages(stack: Stack, python: Version) -> str:
+def _packages(stack: Fit, python: Version) -> str:
     """Equal for stacks that install the same."""
     return repr(
         [
-            (_identity(v.build), [c.cap for c in v.libraries], sorted(_remedies(v, python)))
-            for v in stack.verdicts
+            (_identity(v.artifact), [c.cap for c in v.libraries], sorted(_remedies(v, python)))
+            for v in stack.parts
         ]
     )
 
 
-def _serves(model: Stack, stack: Stack, python: Version) -> bool:
+def _serves(model: Fit, stack: Fit, python: Version) -> bool:
     """Whether another machine's packages do as well: the same builds, with no remedy lacking."""
     return all(
-        theirs.build is own.build
+        theirs.artifact is own.artifact
         and _remedies(own, python) <= _remedies(theirs, python)
         and all(
-            serves_as_well(other.row, choice.row, own)
+            serves_as_well(other, choice, own)
             for other, choice in zip(theirs.libraries, own.libraries, strict=True)
         )
-        for theirs, own in zip(model.verdicts, stack.verdicts, strict=True)
+        for theirs, own in zip(model.parts, stack.parts, strict=True)
     )
 
 
-def serves_as_well(library: Library, instead_of: Library, verdict: Verdict) -> bool:
+def serves_as_well(library: Choice, instead_of: Choice, part: Part) -> bool:
     """An old card's cap on cuDNN is harmless only while that cuDNN knows the new card."""
-    cuda, matrix = verdict.build.cuda, verdict.matrix
-    return cuda is None or all(
-        library_reach(library, capability, cuda, matrix).rank
-        >= library_reach(instead_of, capability, cuda, matrix).rank
-        for capability in verdict.host.capabilities
+    return all(
+        library.reach(capability, part.matrix).rank
+        >= instead_of.reach(capability, part.matrix).rank
+        for capability in part.host.capabilities
     )

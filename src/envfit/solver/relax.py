@@ -1,4 +1,4 @@
-"""How closely a project can be followed: its hints while they cost nothing, then `--relax`."""
+"""How closely a project can be followed: its hints while they cost nothing, then its pins."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -8,23 +8,23 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envfit.fit import Fit
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
-from envfit.model.request import Request, Wanted
-from envfit.model.versions import minor
-from envfit.solver.candidates import releases
+from envfit.model.request import Request
+from envfit.model.requirement import Requirement
+from envfit.model.versions import minor, simplified
+from envfit.solver.candidates import is_sound, tier
+from envfit.solver.carry import costs
 from envfit.solver.choice import choose
-from envfit.solver.other_releases import era_of, is_sound, lines_by_distance
-from envfit.solver.projects.clashes import CUDA_HINT, costs
-from envfit.solver.projects.demands import demands_of, family
-from envfit.solver.projects.frameworks import simplified
-from envfit.solver.stacks import Stack
+from envfit.solver.demands import CUDA_HINT, demands_of
+from envfit.solver.history import era_of, lines_by_distance, releases
 
 # With several frameworks, the combinations of releases that are tried.
 _TRIES = 400
 
 
-def _stacks(request: Request, machines: Sequence[Machine], matrix: Matrix) -> list[Stack]:
+def _stacks(request: Request, machines: Sequence[Machine], matrix: Matrix) -> list[Fit]:
     """One for each machine, or none unless all have one."""
     found = (choose(request, machine, matrix) for machine in machines)
     stacks = [stack for stack in itertools.takewhile(bool, found) if stack]
@@ -53,12 +53,13 @@ def hinted(request: Request, machines: Sequence[Machine], matrix: Matrix) -> Req
     return request
 
 
-def _is_no_worse(stack: Stack, other: Stack) -> bool:
-    def compiles(one: Stack) -> bool:
-        return all(verdict.compilers_know for verdict in one.verdicts)
-
+def _is_no_worse(stack: Fit, other: Fit) -> bool:
     keeps_cards = len(stack.host.cards) >= len(other.host.cards)
-    return stack.tier <= other.tier and keeps_cards and compiles(stack) >= compiles(other)
+    return (
+        tier(*stack.parts) <= tier(*other.parts)
+        and keeps_cards
+        and stack.compilers_know >= other.compilers_know
+    )
 
 
 def loosely(request: Request, machines: Sequence[Machine], matrix: Matrix) -> Request:
@@ -87,14 +88,14 @@ def _fitted(
         for combination in equally_far:
             tried = replace(loose, frameworks=tuple(option.wanted for option in combination))
             if stacks := _stacks(tried, machines, matrix):
-                fits[combination] = _cost(tried, stacks)
+                fits[combination] = _cost(stacks)
         if fits:
             return hinted(_with(loose, min(fits, key=fits.__getitem__)), machines, matrix)
     return None if move else hinted(loose, machines, matrix)
 
 
 class _Option(NamedTuple):
-    wanted: Wanted
+    wanted: Requirement
     # 0 within what was asked for; then 1 for the nearest release outside it, and so on.
     steps: int
 
@@ -103,9 +104,9 @@ def _distance(combination: Sequence[_Option]) -> tuple[int, int]:
     return sum(bool(o.steps) for o in combination), sum(o.steps for o in combination)
 
 
-def _cost(request: Request, stacks: Sequence[Stack]) -> tuple[int, tuple[int, int]]:
-    least = (min(costs(stack, request).values()) for stack in stacks)
-    return max(stack.tier for stack in stacks), max(least)
+def _cost(stacks: Sequence[Fit]) -> tuple[int, tuple[int, int]]:
+    least = (min(costs(stack).values()) for stack in stacks)
+    return max(tier(*stack.parts) for stack in stacks), max(least)
 
 
 def _with(request: Request, combination: Sequence[_Option]) -> Request:
@@ -118,15 +119,20 @@ def _with(request: Request, combination: Sequence[_Option]) -> Request:
 
 
 def _options(
-    wanted: Wanted, request: Request, machines: Sequence[Machine], matrix: Matrix, *, move: bool
+    wanted: Requirement,
+    request: Request,
+    machines: Sequence[Machine],
+    matrix: Matrix,
+    *,
+    move: bool,
 ) -> list[_Option]:
     """Its minor releases that fit by themselves: those asked for, newest first; then others."""
 
-    def stacks(one: Wanted) -> list[Stack]:
+    def stacks(one: Requirement) -> list[Fit]:
         return _stacks(replace(request, frameworks=(one,)), machines, matrix)
 
     asked = dict.fromkeys(_series(v) for v in releases(wanted.name, matrix) if v in wanted.versions)
-    inside = (replace(wanted, versions=_within(line, wanted.versions)) for line in asked)
+    inside = (wanted._replace(versions=_within(line, wanted.versions)) for line in asked)
     options = [_Option(one, 0) for one in inside if stacks(one)]
     flag = dict(request.implied).get(wanted)
     if not move or (flag and flag.versions):
@@ -137,13 +143,13 @@ def _options(
     return options + [_Option(one, n) for n, one in enumerate(itertools.islice(outside, count), 1)]
 
 
-def _all_sound(stacks: Sequence[Stack]) -> bool:
+def _all_sound(stacks: Sequence[Fit]) -> bool:
     return bool(stacks) and all(map(is_sound, stacks))
 
 
-def _further(wanted: Wanted, request: Request, matrix: Matrix) -> Iterator[Wanted]:
+def _further(wanted: Requirement, request: Request, matrix: Matrix) -> Iterator[Requirement]:
     """Nearest first, and never past an API that the code has now: a fork comes before a new era."""
-    kin = family(wanted.name, matrix)
+    kin = matrix.family(wanted.name)
     code = SpecifierSet()
     for api in demands_of(request, matrix).uses:
         if api.framework == kin and not api.versions.is_disjoint(wanted.versions):
@@ -151,10 +157,12 @@ def _further(wanted: Wanted, request: Request, matrix: Matrix) -> Iterator[Wante
     era = era_of(wanted, matrix)
     lines = [_within(line, code) for line in lines_by_distance(wanted, matrix, _series)]
     same_era = [versions for versions in lines if era and versions.is_subset(era.versions)]
-    variant = "cpu" if wanted.variant == "cpu" else None
-    yield from (Wanted(wanted.name, versions, variant) for versions in same_era)
-    yield from (Wanted(name, SpecifierSet(), variant) for name in (era.substitutes if era else ()))
-    yield from (Wanted(wanted.name, v, variant) for v in lines if v not in same_era)
+    variant = "cpu" if wanted.variant == "cpu" else ""
+    yield from (Requirement(wanted.name, versions, variant) for versions in same_era)
+    yield from (
+        Requirement(name, SpecifierSet(), variant) for name in (era.substitutes if era else ())
+    )
+    yield from (Requirement(wanted.name, v, variant) for v in lines if v not in same_era)
 
 
 def _series(release: Version) -> str:

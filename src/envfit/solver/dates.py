@@ -5,12 +5,13 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from envfit.matrices import Matrix
-from envfit.model.build import Build
+from envfit.matrices.companions import needs
 from envfit.model.plan import Plan
+from envfit.model.reason import Reason
 from envfit.model.request import Request
+from envfit.model.stack import Artifact
 from envfit.model.versions import package_of
-from envfit.solver.projects.clashes import needs
-from envfit.solver.projects.demands import Demands
+from envfit.solver.demands import Demands
 from envfit.solver.proven import current, data_day
 
 # Packages catch up with a release within months, and take years to leave it behind.
@@ -21,27 +22,24 @@ _OLD = timedelta(days=730)
 def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Plan:
     released = max(build.released for build in plan.builds)
     if isinstance(request.as_of, date):
-        day, why = request.as_of, "as asked"
+        day, why = request.as_of, "why.day-asked"
     elif request.as_of is None and demands.packages and released + _OLD < data_day(matrix):
-        day, why = released + _SHORTLY, "shortly after this release; --as-of chooses another day"
+        day, why = released + _SHORTLY, "why.day-chosen"
     else:
         return plan
     exempt = {*_stack(plan, demands, matrix), *_pinned(plan, demands), *current(matrix)}
-    warnings = plan.warnings
+    notes = [Reason(why, found=day)]
     if day < released:
         for build in plan.builds:
             exempt.update(pin.name for pin in needs(build, plan.python, matrix))
             exempt.update(n for n in _under(build, demands) if not demands.names.is_stack(n))
-        warnings += (
-            f"{plan.title} came out after {day}, so what it needs is not held to that day either.",
-        )
+        notes.append(Reason("warning.before-release", needed=day, found=plan))
     return replace(
         plan,
         as_of=day,
         as_of_exempt=tuple(sorted(exempt)),
         as_of_default=request.as_of is None,
-        reasons=(*plan.reasons, f"Unpinned packages resolve as of {day}, {why}."),
-        warnings=warnings,
+        notes=(*plan.notes, *notes),
     )
 
 
@@ -60,14 +58,14 @@ def _stack(plan: Plan, demands: Demands, matrix: Matrix) -> Iterator[str]:
         yield from (page.split("/")[-2] for page in build.pages if page.endswith("/"))
         # A framework that comes in parts, such as jaxlib beside jax.
         parts = {pin.name for pin in needs(build, plan.python, matrix)}
-        own = matrix.frameworks[build.framework].packages
+        own = matrix.frameworks[build.name].packages
         yield from own if parts.intersection(own) else ()
 
 
-def _under(build: Build, demands: Demands) -> list[str]:
+def _under(build: Artifact, demands: Demands) -> list[str]:
     """What a framework needs by way of other packages."""
     packages = demands.names.packages.items()
-    return [name for name, package in packages if build.framework in package.needed_by]
+    return [name for name, package in packages if build.name in package.needed_by]
 
 
 def _pinned(plan: Plan, demands: Demands) -> Iterator[str]:

@@ -1,37 +1,35 @@
-"""A project's lines and the `--with` packages, sorted by what becomes of each."""
+"""A project's lines and the packages that were typed, sorted by what becomes of each."""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 
-from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.matrices import Matrix
-from envfit.matrices.names import Names
-from envfit.matrices.tables.frameworks import ERA
+from envfit.matrices.names import Names, known_names
 from envfit.matrices.tables.projects import API, Api
-from envfit.model.machine import Platform, marker_values
-from envfit.model.project import Dependency, LeftOut, Place, Project, Use
+from envfit.model.project import Project, Use
+from envfit.model.reason import Reason
 from envfit.model.request import Request
-from envfit.model.versions import minor
-from envfit.projects.files.declared import Declared
+from envfit.model.requirement import TYPED, Requirement
+from envfit.model.stack import Pins
+from envfit.model.versions import Pin, minor
 
-FLAG = Place("--with")
-_STACK = "the plan chooses the GPU stack"
+CUDA_HINT = "cuda"
 
 
 @dataclass
 class Demands:
     names: Names
     # The lines about each framework, optional ones included.
-    frameworks: dict[str, list[Dependency]] = field(default_factory=dict)
-    pythons: list[Dependency] = field(default_factory=list)
+    frameworks: dict[str, list[Requirement]] = field(default_factory=dict)
+    pythons: list[Requirement] = field(default_factory=list)
     # Everything else, by name.
-    packages: dict[str, list[Dependency]] = field(default_factory=dict)
-    left_out: list[LeftOut] = field(default_factory=list)
+    packages: dict[str, list[Requirement]] = field(default_factory=dict)
+    left_out: list[Reason] = field(default_factory=list)
     # The CUDA that the project was written for.
     cuda: SpecifierSet | None = None
     # The most used first.
@@ -42,16 +40,35 @@ def demands_of(request: Request, matrix: Matrix) -> Demands:
     return _demands(request.project, request.packages, matrix)
 
 
+def pins_of(request: Request, matrix: Matrix) -> Pins:
+    """What every stack for this request is held to."""
+    if not (request.project or request.packages):
+        return Pins()
+    demands = demands_of(request, matrix)
+    typed = {flag.name for _, flag in request.implied if flag and flag.versions}
+    hinted = (api for api in demands.uses if api.id in request.hints)
+    return Pins(
+        tuple(demands.pythons) if request.python is None else (),
+        # Lines with no marker are already in the range that is searched.
+        tuple(
+            (name, line)
+            for name, lines in demands.frameworks.items()
+            for line in lines
+            if name not in typed and line.marker and not line.group
+        ),
+        tuple(line for lines in demands.packages.values() for line in lines),
+        tuple(Pin(api.package, str(api.versions)) for api in hinted),
+        demands.cuda if CUDA_HINT in request.hints else None,
+    )
+
+
 @lru_cache(maxsize=16)
-def _demands(project: Project | None, packages: tuple[str, ...], matrix: Matrix) -> Demands:
-    demands, flags = Demands(Names(matrix)), Declared()
-    for package in packages:
-        flags.require(package, FLAG)
-    for line in [*flags.dependencies, *(local.dependency for local in flags.locals)]:
+def _demands(project: Project | None, packages: tuple[Requirement, ...], matrix: Matrix) -> Demands:
+    demands = Demands(known_names(matrix))
+    for line in packages:
         demands.packages.setdefault(line.name, []).append(line)
     if project is None:
         return demands
-    demands.left_out += project.left_out
     flagged = set(demands.packages)
     optional = defaultdict(list)
     for line in (*project.dependencies, *_imported(project, demands, matrix)):
@@ -64,22 +81,21 @@ def _demands(project: Project | None, packages: tuple[str, ...], matrix: Matrix)
             _add(demands, line)
     for group, lines in optional.items():
         names = f"{group} ({', '.join(dict.fromkeys(line.name or line.written for line in lines))})"
-        why = "it is optional; add what you need with --with"
-        demands.left_out.append(LeftOut(lines[0].place, names, why))
+        demands.left_out.append(Reason("left-out.optional", found=lines[0]._replace(written=names)))
     demands.uses = _by_api(project.uses, matrix)
     return demands
 
 
-def _is_overruled(line: Dependency, demands: Demands) -> bool:
+def _is_overruled(line: Requirement, demands: Demands) -> bool:
     """A flag wins over the project's line on the same package."""
-    flags = (other for other in demands.packages[line.name] if other.place == FLAG)
+    flags = (other for other in demands.packages[line.name] if other.place == TYPED)
     overruled = any(flag.url or flag.versions.is_disjoint(line.versions) for flag in flags)
     if overruled:
-        demands.left_out.append(LeftOut(line.place, line.written, "--with replaces it"))
+        demands.left_out.append(Reason("left-out.replaced", found=line))
     return overruled
 
 
-def _mended(line: Dependency, names: Names) -> Dependency:
+def _mended(line: Requirement, names: Names) -> Requirement:
     if line.name in names.replaced and not line.url:
         return line._replace(name=names.replaced[line.name], versions=SpecifierSet())
     if line.name in names.companions and line.versions:
@@ -88,11 +104,11 @@ def _mended(line: Dependency, names: Names) -> Dependency:
     return line._replace(marker=line.marker or known.marker) if known else line
 
 
-def _add_framework(demands: Demands, framework: str, line: Dependency) -> None:
+def _add_framework(demands: Demands, framework: str, line: Requirement) -> None:
     demands.frameworks.setdefault(framework, []).append(line)
     if line.url:
-        demands.left_out.append(LeftOut(line.place, line.written, _STACK))
-    label = re.search(r"\bcu(?:da)?(\d\d\d?)", " ".join([line.local, *line.extras, line.name]))
+        demands.left_out.append(Reason("left-out.stack", found=line))
+    label = re.search(r"\bcu(?:da)?(\d\d\d?)", " ".join([line.variant, *line.extras, line.name]))
     if label and not line.group:
         digits = label[1]
         # 118 is 11.8 and 92 is 9.2, but 12 is any 12.x.
@@ -100,24 +116,24 @@ def _add_framework(demands: Demands, framework: str, line: Dependency) -> None:
         demands.cuda = demands.cuda or SpecifierSet(f"=={cuda}.*")
 
 
-def _add(demands: Demands, line: Dependency) -> None:
+def _add(demands: Demands, line: Requirement) -> None:
     role = demands.names.role(line.name)
     if line.name == "python":
         demands.pythons.append(line)
     elif demands.names.is_stack(line.name):
-        demands.left_out.append(LeftOut(line.place, line.written, _STACK))
+        demands.left_out.append(Reason("left-out.stack", found=line))
         exact = [part.version.removesuffix(".*") for part in line.versions if part.operator == "=="]
         if role == "toolkit" and exact:
             release = Version(exact[0])
             cuda = minor(release) if len(release.release) > 1 else release
             demands.cuda = demands.cuda or SpecifierSet(f"=={cuda}.*")
     elif role == "host":
-        demands.left_out.append(LeftOut(line.place, line.written, "it is not on PyPI"))
+        demands.left_out.append(Reason("left-out.host", found=line))
     else:
         demands.packages.setdefault(line.name, []).append(line)
 
 
-def _imported(project: Project, demands: Demands, matrix: Matrix) -> list[Dependency]:
+def _imported(project: Project, demands: Demands, matrix: Matrix) -> list[Requirement]:
     """What the code imports and no file names: its companions or, with no files, all that is known.
 
     A module's name is never taken for a package's, which could be a stranger's.
@@ -126,17 +142,17 @@ def _imported(project: Project, demands: Demands, matrix: Matrix) -> list[Depend
     listed = {line.name for line in project.dependencies if not line.group} - {"python"}
     named = [about.framework for name in listed if (about := matrix.find_framework(name))]
     # One example that loads its data with another framework does not bring that one in.
-    main = {family(name, matrix) for name in named + imported_frameworks(project, names)[:1]}
+    main = {matrix.family(name) for name in named + imported_frameworks(project, names)[:1]}
     for module, place in sorted(project.imports):
         name = names.from_module(module)
+        line = Requirement(name or "", place=place, written=f"import {module}")
         if name is None and not listed:
-            why = "no file names its package; add that with --with"
-            demands.left_out.append(LeftOut(place, f"import {module}", why))
+            demands.left_out.append(Reason("left-out.import", found=line))
         if name is None or name in listed or name in matrix.frameworks:
             continue
         companion = names.companions.get(name)
         if (not main or companion.framework in main) if companion else not listed:
-            lines.append(Dependency(name, place, f"import {module}"))
+            lines.append(line)
     return lines
 
 
@@ -154,27 +170,9 @@ def _by_api(uses: tuple[Use, ...], matrix: Matrix) -> dict[Api, list[Use]]:
     return dict(sorted(found.items(), key=lambda item: (-len(item[1]), item[0].id)))
 
 
-@cache
-def family(framework: str, matrix: Matrix) -> str:
-    """The framework that this one stands in for, or itself."""
-    return next((e.framework for e in matrix.rows(ERA) if framework in e.substitutes), framework)
-
-
-@lru_cache(maxsize=4096)
-def applies(marker: str, platform: Platform, python: Version) -> bool:
-    if not marker:
-        return True
-    environment = marker_values(platform) | {
-        "python_version": str(python),
-        # A plan takes a Python's last patch release.
-        "python_full_version": f"{python}.99",
-        "implementation_version": f"{python}.99",
-        "implementation_name": "cpython",
-        "platform_python_implementation": "CPython",
-        "platform_release": "",
-        "platform_version": "",
-    }
-    try:
-        return Marker(marker).evaluate(environment)
-    except (ValueError, KeyError):  # it compares what cannot be compared
-        return False
+def pins_on(framework: str, demands: Demands) -> list[Requirement]:
+    """The lines that bound a framework, its own name first: those of one extra, if no others."""
+    lines = demands.frameworks.get(framework, [])
+    required = [line for line in lines if not line.group]
+    chosen = required or [line for line in lines if line.group == lines[0].group]
+    return sorted(chosen, key=lambda line: line.name != framework)

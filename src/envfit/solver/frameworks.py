@@ -6,53 +6,46 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.errors import InputError
-from envfit.matrices import Matrix
+from envfit.matrices import Matrix, companions
 from envfit.matrices.tables.frameworks import PYTHON
-from envfit.model.machine import Platform
-from envfit.model.project import Dependency
-from envfit.model.request import Request, Wanted
-from envfit.model.versions import package_of
-from envfit.solver.candidates import releases
-from envfit.solver.projects import companions
-from envfit.solver.projects.demands import (
-    FLAG,
-    Demands,
-    applies,
-    demands_of,
-    family,
-    imported_frameworks,
-)
+from envfit.model.platforms import Platform, applies
+from envfit.model.reason import Reason
+from envfit.model.request import Request
+from envfit.model.requirement import TYPED, Requirement
+from envfit.model.versions import package_of, simplified
+from envfit.solver.answer import RequestError
+from envfit.solver.demands import Demands, demands_of, imported_frameworks, pins_on
+from envfit.solver.history import releases
 
 
 def with_frameworks(request: Request, platforms: Collection[Platform], matrix: Matrix) -> Request:
     """The request, with the frameworks that its project and its packages call for."""
     demands = demands_of(request, matrix)
-    flags = {family(flag.name, matrix): flag for flag in request.frameworks}
+    flags = {matrix.family(flag.name): flag for flag in request.frameworks}
     # A project's frameworks keep their order, whichever of them a flag names.
     names = {} if request.project else {kin: kin for kin in flags}
     for name in _called_for(request, demands, platforms, matrix):
         # A file that lists both a framework and its fork means the fork.
-        kin = family(name, matrix)
+        kin = matrix.family(name)
         if names.get(kin, kin) == kin:
             names[kin] = name
     names |= {kin: flag.name for kin, flag in flags.items()}
     if not names:
-        where = f"The project {request.project.path} names" if request.project else "That names"
-        hint = f"Add --framework, with one of: {', '.join(matrix.frameworks)}."
-        raise InputError(f"{where} no framework, and imports none.", hint=hint)
+        hint = Reason("hint.frameworks", found=list(matrix.frameworks))
+        kind = "request.project-has-none" if request.project else "request.no-framework"
+        raise RequestError(Reason(kind, found=request.project, because=(hint,)))
     on_cpu = [name for name in names.values() if _asks_for_cpu(name, demands, matrix)]
     implied = []
     for kin, name in names.items():
         flag = flags.get(kin)
         # Beside a framework on the GPU, a CPU build is deliberate: it loads the data.
-        variant = "cpu" if name in on_cpu and len(on_cpu) < len(names) else None
+        variant = "cpu" if name in on_cpu and len(on_cpu) < len(names) else ""
         versions = _versions(name, flag, demands, platforms, matrix)
-        implied.append((Wanted(name, versions, flag.variant if flag else variant), flag))
+        implied.append((Requirement(name, versions, flag.variant if flag else variant), flag))
     return replace(request, frameworks=tuple(w for w, _ in implied), implied=tuple(implied))
 
 
-def _where(line: Dependency, platforms: Collection[Platform], matrix: Matrix) -> list[bool]:
+def _where(line: Requirement, platforms: Collection[Platform], matrix: Matrix) -> list[bool]:
     pythons = [row.version for row in matrix.rows(PYTHON)]
     return [applies(line.marker, platform, python) for platform in platforms for python in pythons]
 
@@ -60,7 +53,7 @@ def _where(line: Dependency, platforms: Collection[Platform], matrix: Matrix) ->
 def _called_for(
     request: Request, demands: Demands, platforms: Collection[Platform], matrix: Matrix
 ) -> list[str]:
-    def installed(lines: Sequence[Dependency]) -> bool:
+    def installed(lines: Sequence[Requirement]) -> bool:
         required = (line for line in lines if not (line.group or line.constraint))
         return any(any(_where(line, platforms, matrix)) for line in required)
 
@@ -79,26 +72,18 @@ def _called_for(
 
 
 def _asks_for_cpu(framework: str, demands: Demands, matrix: Matrix) -> bool:
-    def is_cpu(line: Dependency) -> bool:
+    def is_cpu(line: Requirement) -> bool:
         builds = [b for b in matrix.builds(framework) if package_of(b.pip[0]) == line.name]
-        labelled = "cpu" in (line.local, *line.extras)
+        labelled = "cpu" in (line.variant, *line.extras)
         return labelled or (bool(builds) and not any(build.uses_gpu for build in builds))
 
     lines = [line for line in demands.frameworks.get(framework, []) if not line.group]
     return bool(lines) and all(map(is_cpu, lines))
 
 
-def pins_on(framework: str, demands: Demands) -> list[Dependency]:
-    """The lines that bound a framework, its own name first: those of one extra, if no others."""
-    lines = demands.frameworks.get(framework, [])
-    required = [line for line in lines if not line.group]
-    chosen = required or [line for line in lines if line.group == lines[0].group]
-    return sorted(chosen, key=lambda line: line.name != framework)
-
-
 def _versions(
     name: str,
-    flag: Wanted | None,
+    flag: Requirement | None,
     demands: Demands,
     platforms: Collection[Platform],
     matrix: Matrix,
@@ -110,7 +95,7 @@ def _versions(
         for line in pins_on(name, demands)
         if all(_where(line, platforms, matrix))
     ]
-    kin = family(name, matrix)
+    kin = matrix.family(name)
     code = [api.versions for api in demands.uses if api.framework == kin]
     stated = [*([flag.versions] if flag else []), *pins]
     versions = SpecifierSet()
@@ -136,20 +121,10 @@ def _by_companions(
     for name, lines in demands.packages.items():
         companion = demands.names.companions.get(name)
         for line in lines if companion and companion.framework == framework else ():
-            if companion and line.versions and not line.marker and line.place != FLAG:
+            if companion and line.versions and not line.marker and line.place != TYPED:
                 ranges = companions.served(companion, line.versions)
                 served = [Version(v.public) for v in known if any(v in r for r in ranges)]
                 if len(set(served)) == 1:
                     yield SpecifierSet(f"=={served[0]}")
                 elif served:
                     yield SpecifierSet(f">={min(served)},<={max(served)}")
-
-
-def simplified(versions: SpecifierSet) -> SpecifierSet:
-    """The same range, without the clauses that the others imply."""
-    clauses = sorted(set(map(str, versions)))
-    for clause in list(clauses):
-        others = [other for other in clauses if other != clause]
-        if others and SpecifierSet(",".join(others)).is_subset(SpecifierSet(clause)):
-            clauses = others
-    return SpecifierSet(",".join(clauses))

@@ -10,17 +10,16 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.fit import Verdict
-from envfit.fit.sharing import conflict
+from envfit.fit import Fit, Part
 from envfit.matrices import Matrix
-from envfit.model.build import Build
 from envfit.model.plan import Plan
 from envfit.model.request import Request
-from envfit.solver.assemble import assemble
-from envfit.solver.candidates import fitting, releases, tier
+from envfit.model.stack import Artifact
+from envfit.solver.candidates import fitting, tier
+from envfit.solver.carry import best_python
 from envfit.solver.choice import YEAR
-from envfit.solver.kinds import Kind
-from envfit.solver.stacks import Stack
+from envfit.solver.fleet.kinds import Kind
+from envfit.solver.history import releases
 
 # One release of each framework, in the order of the request.
 Versions = tuple[Version, ...]
@@ -29,7 +28,7 @@ Versions = tuple[Version, ...]
 def narrowed(request: Request, limits: Iterable[str]) -> Request:
     """The request, with one more limit on each framework."""
     pairs = zip(request.frameworks, limits, strict=True)
-    new = {w: replace(w, versions=w.versions & SpecifierSet(limit)) for w, limit in pairs}
+    new = {w: w._replace(versions=w.versions & SpecifierSet(limit)) for w, limit in pairs}
     implied = tuple((new.get(wanted, wanted), flag) for wanted, flag in request.implied)
     return replace(request, frameworks=tuple(new.values()), implied=implied)
 
@@ -53,31 +52,26 @@ class Prospect:
     """A kind of machine, the stack that it would take alone, and those that it would settle for."""
 
     kind: Kind
-    alone: Stack
+    alone: Fit
     request: Request
     matrix: Matrix
 
     @cached_property
-    def options(self) -> list[dict[Version, list[Verdict]]]:
+    def options(self) -> list[dict[Version, list[Part]]]:
         """For each framework, the builds of each release that cost no tier and at most a year."""
         request = within_a_year(self.request, self.alone.versions, self.matrix)
-        options: list[dict[Version, list[Verdict]]] = []
-        for wanted, own in zip(request.frameworks, self.alone.verdicts, strict=True):
+        options: list[dict[Version, list[Part]]] = []
+        for wanted, own in zip(request.frameworks, self.alone.parts, strict=True):
             options.append({})
-            for verdict in fitting(wanted, request, self.alone.host, self.matrix):
-                if tier(verdict) <= tier(own):
-                    options[-1].setdefault(verdict.build.version, []).append(verdict)
+            for part in fitting(wanted, request, self.alone.host, self.matrix):
+                if tier(part) <= tier(own):
+                    options[-1].setdefault(part.artifact.version, []).append(part)
         return options
 
-    def stacks(self, versions: Versions) -> list[Stack]:
+    def stacks(self, versions: Versions) -> list[Fit]:
         """Best first."""
         builds = (o.get(version, ()) for o, version in zip(self.options, versions, strict=True))
-        return [
-            stack
-            for stack in map(Stack, itertools.product(*builds))
-            if stack.pythons
-            and not any(conflict(*pair) for pair in itertools.combinations(stack.verdicts, 2))
-        ]
+        return [stack for stack in map(Fit, itertools.product(*builds)) if not stack.conflicts]
 
 
 class Group(NamedTuple):
@@ -85,7 +79,7 @@ class Group(NamedTuple):
 
     versions: Versions
     python: Version
-    stacks: dict[Prospect, list[Stack]]
+    stacks: dict[Prospect, list[Fit]]
 
 
 class Earlier(NamedTuple):
@@ -96,11 +90,11 @@ class Earlier(NamedTuple):
     freed: frozenset[str] = frozenset()
 
     @property
-    def builds(self) -> list[Build]:
-        return [b for plan in self.plans for b in plan.builds if b.framework not in self.freed]
+    def builds(self) -> list[Artifact]:
+        return [b for plan in self.plans for b in plan.builds if b.name not in self.freed]
 
     def versions(self, framework: str) -> set[Version]:
-        return {build.version for build in self.builds if build.framework == framework}
+        return {build.version for build in self.builds if build.name == framework}
 
     def pythons(self, versions: Versions) -> list[Version]:
         """Those of the plans on these releases first."""
@@ -170,7 +164,7 @@ def _on(versions: Versions, prospects: Sequence[Prospect], earlier: Earlier) -> 
     shared = {python for python, count in votes.items() if count == max(votes.values())}
     # A Python is not worth a lesser build.
     best = shared.intersection(*(found[0].pythons for found in stacks.values() if found))
-    usual = assemble(stacks[leader][0], leader.request, leader.matrix).python
+    usual = best_python(stacks[leader][0], leader.request, leader.matrix)
     nearest = max((p for p in best or shared if p <= usual), default=min(best or shared))
     python = next((python for python in earlier.pythons(versions) if python in shared), nearest)
     members = (prospect for prospect in prospects if python in pythons[prospect])

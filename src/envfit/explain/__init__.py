@@ -1,0 +1,1 @@
+"""Sentences and command lines, for all that `fit` and `solver` give as data."""

@@ -1,0 +1,79 @@
+"""What things are called in a sentence."""
+
+from collections.abc import Iterator, Sequence
+
+from packaging.version import Version
+
+from envfit.fit import Fit
+from envfit.matrices import Matrix
+from envfit.model.machine import Host
+from envfit.model.plan import Plan
+from envfit.model.project import Use
+from envfit.model.requirement import Requirement
+from envfit.model.versions import Capability, minor
+
+_FILES_SHOWN, _LINES_SHOWN = 10, 8
+_NAMED = 5
+
+
+def named(machines: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(machines) - _NAMED} more" if len(machines) > _NAMED else ""
+    return ", ".join(machines[:_NAMED]) + more
+
+
+def generation(capability: Capability, matrix: Matrix) -> str:
+    """`Ampere (8.6)`."""
+    row = matrix.architectures.get(capability)
+    return f"{row.name} ({capability})" if row else f"capability {capability}"
+
+
+def span(pythons: Sequence[Version]) -> str:
+    """`3.7 to 3.10`."""
+    if len(pythons) > 2 and pythons[-1].minor - pythons[0].minor == len(pythons) - 1:
+        return f"{pythons[0]} to {pythons[-1]}"
+    return " and ".join(map(str, pythons))
+
+
+def asked_for(wanted: Requirement, matrix: Matrix) -> str:
+    """`TensorFlow 2.2`, `PyTorch >=2.8`."""
+    title = matrix.frameworks[wanted.name].title
+    lower_first = ",".join(sorted(map(str, wanted.versions), reverse=True))
+    versions = lower_first.removeprefix("==").removesuffix(".*")
+    return " ".join(filter(None, [title, versions, wanted.variant and f"({wanted.variant})"]))
+
+
+def stack_title(stack: Plan | Fit, matrix: Matrix) -> str:
+    """`PyTorch 2.7.1 on CUDA 11.8`."""
+    *first, last = map(matrix.name_of, stack.builds if isinstance(stack, Plan) else stack.artifacts)
+    names = f"{', '.join(first)} and {last}" if first else last
+    if stack.cuda:
+        return f"{names} on CUDA {minor(stack.cuda)}"
+    return names if stack.uses_gpu else f"{names} on the CPU"
+
+
+def driver_name(host: Host) -> str:
+    """The driver, as the subject of a sentence."""
+    if host.assumed:
+        return f"Driver {host.branch}, the newest for this machine,"
+    return f"Driver {host.machine.driver}" if host.machine.driver else "The driver"
+
+
+def first_use(uses: Sequence[Use]) -> str:
+    """`tf.contrib.layers (model.py:7, and 12 more lines)`."""
+    more = len({use.place for use in uses}) - 1
+    rest = f", and {more} more line{'s' if more > 1 else ''}" if more else ""
+    return f"{uses[0].name} ({uses[0].place}{rest})"
+
+
+def lines_of(uses: Sequence[Use]) -> Iterator[str]:
+    """One item for each file, or cell."""
+    groups: dict[tuple[str, int], list[Use]] = {}
+    for use in uses:
+        groups.setdefault((use.place.file, use.place.cell), []).append(use)
+    for first, *others in list(groups.values())[:_FILES_SHOWN]:
+        numbers = dict.fromkeys(f", {use.place.line}" for use in others[: _LINES_SHOWN - 1])
+        more = ", ..." if len(others) >= _LINES_SHOWN else ""
+        yield f"{first.place}{''.join(numbers)}{more}: {first.name}"
+    if len(groups) > _FILES_SHOWN:
+        yield f"{len(groups) - _FILES_SHOWN} more files; --json lists every line"

@@ -1,0 +1,207 @@
+"""From a reason to its sentences."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from string import Formatter
+from typing import Any
+
+from envfit.explain import names
+from envfit.explain.catalogue import TEMPLATES
+from envfit.matrices import Matrix
+from envfit.model.platforms import SYSTEMS
+from envfit.model.project import LeftOut
+from envfit.model.reason import Reason
+from envfit.model.versions import minor
+from envfit.solver.answer import Offer
+
+# How a field is shown. `{found:generation,or}` shows each item of a list so, and joins them.
+STYLES: dict[str, Callable[[Any, Matrix], str]] = {
+    "": lambda value, matrix: sentence(value, matrix) if isinstance(value, Reason) else str(value),
+    "text": lambda reasons, matrix: " ".join(sentences(reasons, matrix)),
+    "clauses": lambda reasons, matrix: " and ".join(sentences(reasons, matrix)),
+    "clause": lambda text, _: text.removesuffix("."),
+    "minor": lambda version, _: minor(version),
+    "short": lambda version, _: str(version).removesuffix(".0"),
+    "bare": lambda versions, _: str(versions).removeprefix("==").removesuffix(".*"),
+    "span": lambda pythons, _: names.span(pythons),
+    "platform": lambda platform, _: SYSTEMS[platform].title,
+    "generation": names.generation,
+    "capabilities": lambda targets, _: ", ".join(map(str, sorted({t.capability for t in targets}))),
+    "driver": lambda host, _: names.driver_name(host),
+    "subject": lambda host, _: f"The {host.cards[0].gpu.name}" if host.cards else "This machine",
+    "names": lambda machines, _: names.named(machines),
+    "holders": lambda reasons, _: names.named([name for r in reasons for name in r.machines]),
+    "title": lambda framework, matrix: matrix.frameworks[framework].title,
+    "release": lambda pair, matrix: f"{matrix.frameworks[pair[0]].title} {pair[1]}",
+    "name": lambda build, matrix: matrix.name_of(build),
+    "label": lambda build, matrix: f"{matrix.name_of(build)} ({build.variant})",
+    "stack": names.stack_title,
+    "asked": names.asked_for,
+    "index": lambda name, matrix: matrix.index(name).title if name else "its index",
+    "api": lambda api, matrix: (
+        f"{api.package or matrix.frameworks[api.framework].title} {api.versions}"
+    ),
+    "use": lambda uses, _: names.first_use(uses),
+    "lines": lambda uses, _: "; ".join(names.lines_of(uses)),
+}
+_JOINS = {"list": ", ", "and": " and ", "or": " or "}
+
+
+def sentence(reason: Reason, matrix: Matrix) -> str:
+    return " ".join(sentences([reason], matrix))
+
+
+def sentences(reasons: Iterable[Reason], matrix: Matrix) -> list[str]:
+    """Each only once: a node's eight GPUs give eight equal reasons."""
+    found: list[str] = []
+    for reason in reasons:
+        if worded := FUNCTIONS.get(reason.kind):
+            found += worded(reason, matrix)
+        else:
+            found.append(_Template(reason, matrix).format(TEMPLATES[reason.kind]).strip())
+    return list(dict.fromkeys(found))
+
+
+class _Template(Formatter):
+    def __init__(self, reason: Reason, matrix: Matrix) -> None:
+        self.reason, self.matrix = reason, matrix
+
+    def get_value(self, key: int | str, args: object, kwargs: object) -> Any:
+        return getattr(self if key in ("name", "chip", "hardware") else self.reason, str(key))
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        style, _, join = format_spec.partition(",")
+        shown = (STYLES[style](item, self.matrix) for item in (value if join else [value]))
+        return _JOINS.get(join, "").join(shown)
+
+    @property
+    def name(self) -> str:
+        return self.format("{artifact:name}")
+
+    @property
+    def chip(self) -> str:
+        """`The Tesla T4 is Turing (7.5)`. Some names were sold with several chips."""
+        which = (
+            "One kind of" if self.reason.gpu and len(self.reason.gpu.capabilities) > 1 else "The"
+        )
+        return self.format(which + " {gpu.name} is {capability:generation}")
+
+    @property
+    def hardware(self) -> str:
+        gpu, host = self.reason.gpu, self.reason.host
+        names = {gpu.name} if gpu else {card.gpu.name for card in host.cards} if host else set()
+        return names.pop() if len(names) == 1 else "machine"
+
+
+def summary(offer: Offer, matrix: Matrix) -> str:
+    """Its advice, then its stack."""
+    plan, advice = offer.plan, sentence(offer.advice, matrix) if offer.advice else ""
+    cudnn = f", cuDNN {minor(plan.cudnn)}" if plan.cudnn else ""
+    text = f"{advice} {names.stack_title(plan, matrix)}{cudnn}, Python {plan.python}.".strip()
+    if hidden := [fit.gpu.name for fit in plan.gpus if fit.hidden and fit.gpu.visible]:
+        text += f" It leaves out the {' and the '.join(dict.fromkeys(hidden))}."
+    return text
+
+
+def left_out(note: Reason, matrix: Matrix) -> list[LeftOut]:
+    """The lines that the readers left out, with those that the solver did."""
+    own = (LeftOut(r.found.place, r.found.written, sentence(r, matrix)) for r in note.because)
+    return sorted({*note.found, *own})
+
+
+def _not_carried(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    def listed(lines: Sequence[LeftOut]) -> str:
+        first, texts = lines[0], ", ".join(dict.fromkeys(line.written for line in lines))
+        if not first.written:
+            return str(first.place)
+        return f"{texts} ({first.place if len(lines) == 1 else first.place.file})"
+
+    by_reason: dict[str, dict[str, list[LeftOut]]] = {}
+    for line in left_out(reason, matrix):
+        by_reason.setdefault(line.why, {}).setdefault(line.place.file, []).append(line)
+    for why, files in by_reason.items():
+        yield f"Not carried, because {why}: {'; '.join(map(listed, files.values()))}."
+
+
+def _toolkit(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    wanted = "driver {driver} or later" if reason.driver else "a newer driver"
+    strict = " with --strict-driver" if reason.kind == "driver.strict" else ""
+    has = "stops at CUDA {found:minor}" if reason.found else "is older"
+    yield _Template(reason, matrix).format(
+        f"CUDA {{needed:minor}} needs {wanted}{strict}. {{host:driver}} {has}."
+    )
+
+
+def _driver_range(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    limits = [f"{reason.driver} or later"] if reason.driver else []
+    limits += [f"of a branch up to {reason.needed}"] if reason.needed else []
+    yield f"It needs an NVIDIA driver: {', '.join(limits)}."
+
+
+def _other_driver(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    limit = f", up to branch {reason.needed}" if reason.needed else ""
+    loss = f"; the {reason.gpu.name} would stop working" if reason.gpu else ""
+    yield f"Install driver {reason.driver} or later{limit}{loss}. Then:"
+
+
+def _closest(reason: Reason, matrix: Matrix) -> list[str]:
+    first, *rest = sentences(reason.because, matrix)
+    return [f"The closest build is {STYLES['label'](reason.artifact, matrix)}. {first}", *rest]
+
+
+def _holders(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    machines: dict[str, list[str]] = {}
+    for holder in reason.because:
+        machines.setdefault(sentence(holder, matrix), []).extend(holder.machines)
+    return (f"Held back by {names.named(same)}. {text}" for text, same in machines.items())
+
+
+def _remedy(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    fault = reason.found
+    yield f"{', '.join(fault.pip + fault.conda) or 'Remedied'}: {fault.summary}"
+
+
+def _evidence(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    build = reason.artifact
+    assert build
+    measured = build.evidence == "measured"
+    basis = (
+        "its kernels were read from the wheel"
+        if measured
+        else "published facts, not read from the wheel"
+    )
+    if build.trial == "passed":
+        basis += f"; it was installed and run on a CPU on {build.trial_date}"
+    yield f"Evidence for {matrix.name_of(build)}: {basis}."
+
+
+def _proven(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    build = reason.artifact
+    assert build
+    which = "it" if reason.found == build.version else reason.found
+    yield f"What {matrix.name_of(build)} needs is held at the versions with which {which} was run."
+
+
+def _left_behind(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    assert reason.artifact and reason.host
+    kind = "GPU build" if reason.artifact.uses_gpu else "build"
+    wsl = "; newer releases need WSL2" if reason.host.machine.platform == "win-64" else ""
+    template = f"{{artifact.name:title}} has no {kind} for {{host.machine.platform:platform}}"
+    yield f"{_Template(reason, matrix).format(template)} after {reason.found}{wsl}."
+
+
+FUNCTIONS: dict[str, Callable[[Reason, Matrix], Iterable[str]]] = {
+    "driver.toolkit": _toolkit,
+    "driver.strict": _toolkit,
+    "machine.needs": _driver_range,
+    "refusal.closest": _closest,
+    "project.lines": lambda reason, _: (f"- {item}" for item in names.lines_of(reason.found)),
+    "advice.driver": _other_driver,
+    "fleet.offer": lambda reason, matrix: [summary(reason.found, matrix)],
+    "why.holders": _holders,
+    "why.remedy": _remedy,
+    "why.evidence": _evidence,
+    "why.proven": _proven,
+    "warning.holders": _holders,
+    "warning.left-behind": _left_behind,
+    "warning.left-out": _not_carried,
+}

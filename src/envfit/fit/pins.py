@@ -1,0 +1,130 @@
+"""Holds a project's pins against a stack's artifacts, on one Python."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+from operator import and_
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envfit.matrices import Matrix, companions
+from envfit.matrices.names import known_names
+from envfit.model.platforms import applies
+from envfit.model.reason import Reason
+from envfit.model.requirement import TYPED, Requirement
+from envfit.model.stack import Artifact, Fault, Pins
+from envfit.model.versions import Pin, allows, specifier
+
+
+class Settled(NamedTuple):
+    """An artifact, with what the host and a Python add to its requirements."""
+
+    artifact: Artifact
+    caps: Sequence[Pin]
+    remedies: Sequence[Fault]
+
+
+class Clash(NamedTuple):
+    line: Requirement
+    # What each allows of the line's package is its `needed`.
+    limits: tuple[Reason, ...]
+
+    @property
+    def allowed(self) -> SpecifierSet:
+        return reduce(and_, (limit.needed for limit in self.limits), SpecifierSet())
+
+    @property
+    def is_movable(self) -> bool:
+        """Whether it is the project's line, and another version would do."""
+        return self.line.place != TYPED and _agree(*(limit.needed for limit in self.limits))
+
+    @property
+    def reason(self) -> Reason:
+        line = self.line
+        alone = tuple(limit for limit in self.limits if not _agree(limit.needed, line.versions))
+        if line.name == "python":
+            reason = Reason("python.pin", "unsupported-python")
+        else:
+            reason = Reason("packages.pin", "dependency-conflict")
+        return reason._replace(found=line, because=alone[:1] or self.limits)
+
+
+def objections(
+    pins: Pins, settled: Settled, python: Version, matrix: Matrix, *, relax: bool
+) -> list[Reason]:
+    cuda = settled.artifact.cuda
+    if cuda and pins.cuda and cuda not in pins.cuda:
+        return [Reason("packages.cuda", "library-mismatch", needed=pins.cuda)]
+    found = clashes(pins, [settled], python, matrix)
+    return [clash.reason for clash in found if not (relax and clash.is_movable)]
+
+
+def clashes(
+    pins: Pins, settled: Sequence[Settled], python: Version, matrix: Matrix
+) -> Iterator[Clash]:
+    builds = [one.artifact for one in settled]
+    platform = builds[0].platform
+    for line in pins.python:
+        if not allows(line.versions, python):
+            has_other = any(allows(line.versions, other) for other in builds[0].python)
+            kind = "limit.other-pins" if has_other else "limit.pythons"
+            yield Clash(line, (Reason(kind, "", builds[0], specifier(f"=={python}.*"), python),))
+    for build in builds:
+        for name, line in pins.artifacts:
+            counts = name == build.name and applies(line.marker, platform, python)
+            if counts and build.version not in line.versions:
+                yield Clash(
+                    line, (Reason("limit.release", "", build, specifier(f"=={build.version}")),)
+                )
+    limits = _limits(pins, settled, python, matrix) if pins.packages else {}
+    for line in pins.packages:
+        if not (line.url or line.conda) and applies(line.marker, platform, python):
+            own = (*limits.get(line.name, ()), *_own_limits(line, builds, python, matrix))
+            if own and not _agree(line.versions, *(limit.needed for limit in own)):
+                yield Clash(line, own)
+
+
+@lru_cache(maxsize=8192)
+def _agree(*ranges: SpecifierSet) -> bool:
+    return not reduce(and_, ranges).is_unsatisfiable()
+
+
+def _limits(
+    pins: Pins, settled: Sequence[Settled], python: Version, matrix: Matrix
+) -> dict[str, list[Reason]]:
+    """What the builds, their remedies and the code allow, by package."""
+    limits: dict[str, list[Reason]] = {}
+
+    def add(kind: str, pin: Pin, *because: Reason) -> None:
+        limit = Reason(kind, needed=pin.specifier, found=pin, because=because)
+        limits.setdefault(pin.name, []).append(limit)
+
+    for build, caps, remedies in settled:
+        for pin in (*companions.needs(build, python, matrix), *build.requires, *caps):
+            add("limit.needs", pin)
+        for fault in remedies:
+            for line in fault.pip:
+                add("limit.remedy", Pin.parse(line), Reason("fault.known", found=fault))
+    for pin in pins.code:
+        add("limit.code", pin)
+    return limits
+
+
+def _own_limits(
+    line: Requirement, builds: Sequence[Artifact], python: Version, matrix: Matrix
+) -> Iterator[Reason]:
+    """What is known of the package itself: its wheels, and the release that goes with a build."""
+    package = known_names(matrix).packages.get(line.name)
+    if package and package.wheels:
+        # A Python newer than the data has no wheels of releases older than the last one's.
+        versions = dict(package.wheels).get(python, package.wheels[-1][1])
+        yield Reason("limit.wheels", needed=versions, found=(line.name, python))
+    found = companions.followed(line, builds, matrix)
+    if found is None or companions.on_platform(*found) is None:
+        return
+    if ranges := companions.matching(*found, python):
+        best = next((r for r in ranges if _agree(r, line.versions)), ranges[0])
+        yield Reason("limit.companion", needed=best, found=line.name)
+    else:
+        yield Reason("limit.no-companion", needed=specifier("<0"), found=line.name)

@@ -1,0 +1,128 @@
+"""What `check` judges: artifacts, and what must go with them."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, NamedTuple
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envfit.model.platforms import Platform, wheel_platform
+from envfit.model.requirement import Requirement
+from envfit.model.versions import Pin, Releases, Target
+
+Variables = tuple[tuple[str, str], ...]
+# Each runs on one vendor's GPUs. A variant's name starts with its runtime's.
+VENDOR_RUNTIMES = ("cuda", "rocm", "xpu", "metal")
+_ANY = SpecifierSet()
+
+
+class Fault(NamedTuple):
+    """A `[[fault]]` row."""
+
+    framework: str
+    id: str
+    effect: Literal["remedy", "warn", "avoid", "jit", "refuse"]
+    cause: str
+    summary: str
+    source: str
+    versions: SpecifierSet = _ANY
+    python: SpecifierSet = _ANY
+    cuda: SpecifierSet | None = None
+    gpus: SpecifierSet | None = None
+    glibc: SpecifierSet | None = None
+    platforms: tuple[Platform, ...] = ()
+    variants: tuple[str, ...] = ()
+    pip: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
+    library_dirs: tuple[str, ...] = ()
+    env: Variables = ()
+    unverified: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """One build of anything: a framework, cuDNN, an extension. An empty part is unknown.
+
+    A `[[build]]` row is one; docs/matrices.md describes each key.
+    """
+
+    name: str
+    version: Version
+    variant: str
+    platform: Platform
+    released: date = date.min
+    python: tuple[Version, ...] = ()
+    glibc: Version | None = None
+    cuda: Version | None = None
+    cudnn: Version | None = None
+    # Empty in a CUDA build that compiles all its kernels at run time.
+    targets: tuple[Target, ...] = ()
+    ptx: Version | None = None
+    requires: tuple[Pin, ...] = ()
+
+    # A lock or a binary states these itself. Where they are None, the matrices tell.
+    title: str | None = None
+    libraries: tuple["Artifact", ...] | None = None
+    faults: tuple[Fault, ...] | None = None
+
+    # How it is installed.
+    pip: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
+    index: str | None = None
+    pages: tuple[str, ...] = ()
+    library_dirs: tuple[str, ...] = ()
+    env: Variables = ()
+    official: bool = True
+    note: str = ""
+
+    # How all this is known.
+    source: str = ""
+    evidence: Literal["published", "measured"] = "published"
+    unverified: tuple[str, ...] = ()
+    file: str = ""
+    sha256: str = ""
+    declared: tuple[Target, ...] = ()
+    needs: tuple[str, ...] = ()
+    remark: str = ""
+    trial: Literal["passed", "failed", "not-testable"] | None = None
+    trial_date: date | None = None
+    trial_note: str = ""
+    trial_python: Version | None = None
+    proven: Releases = ()
+    proven_libraries: Releases = ()
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.variant != "cpu"
+
+    @property
+    def runtime(self) -> str | None:
+        """None on the CPU. One that is no vendor's, such as DirectML, goes by its variant."""
+        if self.cuda or not self.uses_gpu:
+            return "cuda" if self.cuda else None
+        return next(
+            (name for name in VENDOR_RUNTIMES if self.variant.startswith(name)), self.variant
+        )
+
+    def built_for(self, platform: Platform) -> bool:
+        return self.platform in (platform, wheel_platform(platform))
+
+
+class Pins(NamedTuple):
+    """What a project and its user ask of the artifacts and of the packages beside them."""
+
+    python: tuple[Requirement, ...] = ()
+    # Each after the name of its artifact. They hold only where their markers do.
+    artifacts: tuple[tuple[str, Requirement], ...] = ()
+    packages: tuple[Requirement, ...] = ()
+    # The limits that the project's code sets, and the CUDA that it was written for.
+    code: tuple[Pin, ...] = ()
+    cuda: SpecifierSet | None = None
+
+
+class Stack(NamedTuple):
+    artifacts: tuple[Artifact, ...]
+    # The Pythons that will do; any, if None.
+    python: SpecifierSet | None = None
+    pins: Pins = Pins()

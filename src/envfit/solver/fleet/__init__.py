@@ -1,0 +1,1 @@
+"""Many machines: one release and one Python, and as few builds as possible."""

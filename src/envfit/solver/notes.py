@@ -1,0 +1,127 @@
+"""What a plan says of itself: why it is this one (`why.*`), and what to beware of."""
+
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from envfit.fit import Fit, Part, host_of
+from envfit.model.reason import Reason
+from envfit.model.request import Request
+from envfit.model.requirement import Requirement
+from envfit.model.stack import Artifact
+from envfit.model.versions import minor, specifier
+from envfit.solver.candidates import Tier, builds_for, closest, fitting, tier
+from envfit.solver.history import releases
+from envfit.solver.proven import data_day, trial_of
+
+_LAST_RESORT = {
+    Tier.SOUND: "passed.second",
+    Tier.UNOFFICIAL: "passed.unofficial",
+    Tier.FAULTY: "passed.faulty",
+    Tier.FAR_JIT: "passed.far-jit",
+}
+
+
+def reasons(fit: Fit, request: Request, python: Version) -> Iterator[Reason]:
+    for wanted, part in zip(request.frameworks, fit.parts, strict=True):
+        build, matrix = part.artifact, part.matrix
+        yield from _why_not_newer(wanted, part, fit, request)
+        yield from (Reason("why.cap", found=choice) for choice in part.libraries if choice.cap)
+        yield from (Reason("why.remedy", found=fault) for fault in part.remedies(python))
+        yield Reason("why.evidence", artifact=build)
+        if request.as_of == "today":
+            continue
+        if trial := trial_of(build, matrix):
+            yield Reason("why.proven", artifact=build, found=trial.version)
+        else:
+            yield Reason("why.untried", artifact=build, found=max(data_day(matrix), build.released))
+
+
+def _why_not_newer(
+    wanted: Requirement, chosen: Part, fit: Fit, request: Request
+) -> Iterator[Reason]:
+    """What stands in the way of the next release."""
+    host, matrix = chosen.host, chosen.matrix
+    later = wanted.versions & specifier(f">{chosen.artifact.version.public}")
+    builds = builds_for(wanted._replace(versions=later), request, host.machine, matrix)
+    if not builds:
+        return
+    following = wanted._replace(versions=specifier(f"=={builds[-1].version}"))
+    part = next(fitting(following, request, host, matrix), None) or closest(
+        following, request, host, matrix
+    )
+    why = passed_over(part, fit) if part.fits else part.reasons[0]
+    yield Reason("why.not-newer", artifact=part.artifact, because=(why,))
+
+
+def passed_over(part: Part, fit: Fit) -> Reason:
+    """Why a build that fits by itself is not in the stack."""
+    for other in (other for other in fit.parts if other.artifact.name != part.artifact.name):
+        for conflict in Fit((part, other)).conflicts:
+            return conflict._replace(kind="passed.conflict", cause="passed-over")
+    return Reason(_LAST_RESORT[tier(part)], "passed-over")
+
+
+def warnings(fit: Fit, request: Request, python: Version) -> Iterator[Reason]:
+    yield from _about_cards(fit, request)
+    for wanted, part in zip(request.frameworks, fit.parts, strict=True):
+        build = part.artifact
+        if build.cuda and not fit.host.cards:
+            yield Reason("warning.no-card", artifact=build)
+        else:
+            yield from part.caveats()
+        yield from _about_row(build)
+        yield from _about_platform(wanted, part, request)
+        for fault in part.with_effect("warn", "avoid", "jit"):
+            if python in fault.python:
+                yield Reason("warning.fault", fault.cause, build, found=fault)
+    fixed = {minor(p.artifact.cudnn) for p in fit.parts if p.artifact.cudnn and _brings_cudnn(p)}
+    if len(fixed) > 1:
+        yield Reason("warning.two-cudnns", found=sorted(fixed))
+
+
+def _brings_cudnn(part: Part) -> bool:
+    """Whether its cuDNN is bundled or from conda, so that no wheel of it is shared."""
+    shared = {choice.package for choice in part.libraries if choice.name == "cuDNN"}
+    return not any(pin.name in shared for pin in part.artifact.requires)
+
+
+def _about_cards(fit: Fit, request: Request) -> Iterator[Reason]:
+    host, machine, matrix = fit.host, fit.host.machine, fit.parts[0].matrix
+    if not fit.uses_gpu:
+        if machine.lacks_gpu and not request.cpu:
+            kind = "warning.other-gpus" if machine.other_gpus else "warning.no-gpu"
+            yield Reason(kind, found=machine.other_gpus)
+        return
+    if host.cards and not any(card.gpu.visible for card in host.cards):
+        yield Reason("warning.invisible")
+    for card in host_of(machine, matrix).cards:
+        if card not in host.cards and card.number not in request.hide_gpus:
+            why = [r for part in fit.on(host.serving([card])).parts for r in part.reasons]
+            yield Reason("warning.hidden", found=card.number, gpu=card.gpu, because=tuple(why[:1]))
+    for capability in host.capabilities:
+        if capability not in matrix.architectures:
+            yield Reason("warning.new-capability", capability=capability)
+    newest = matrix.toolkits[-1].driver(host.windows).numbers[0]
+    if machine.driver and machine.driver.numbers[0] >= newest + 5:
+        yield Reason("warning.new-driver", driver=machine.driver)
+
+
+def _about_row(build: Artifact) -> Iterator[Reason]:
+    for kind, holds in (
+        ("warning.note", build.note),
+        ("warning.unofficial", not build.official),
+        ("warning.unchecked", "exists" in build.unverified),
+        ("warning.failed-trial", build.trial == "failed"),
+    ):
+        if holds:
+            yield Reason(kind, artifact=build)
+
+
+def _about_platform(wanted: Requirement, part: Part, request: Request) -> Iterator[Reason]:
+    """Says so when later releases left this platform behind."""
+    build, matrix = part.artifact, part.matrix
+    newest = next((v for v in releases(wanted.name, matrix) if v in wanted.versions), build.version)
+    for last in builds_for(wanted, request, part.host.machine, matrix)[:1]:
+        if last.version.release[:2] < newest.release[:2]:
+            yield Reason("warning.left-behind", artifact=build, found=last.version, host=part.host)

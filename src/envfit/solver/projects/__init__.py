@@ -1,1 +1,0 @@
-"""Fits a whole project, or packages from `--with`, around the frameworks."""
