@@ -13,13 +13,13 @@ from fatbins import dll, elf, fatbin, library, wheel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from envfit.api.inspect import inspect
 from envfit.binaries import fatbin as reader
 from envfit.binaries import names
 from envfit.binaries import wheel as wheels
 from envfit.binaries.library import read_binary
 from envfit.binaries.members import open_member
 from envfit.binaries.source import Plain
-from envfit.binaries.targets import inspect
 from envfit.errors import InputError
 
 KERNELS = fatbin("sm_70 sm_80")

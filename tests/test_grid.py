@@ -7,8 +7,8 @@ import click
 import pytest
 
 from envfit.api.grid import grid
+from envfit.api.machines import machines
 from envfit.api.solve import solve
-from envfit.hardware.describe import machines
 
 WHERE = "--platform linux-64 --gpu 1080 --driver 535.161.08"
 

@@ -10,8 +10,8 @@ import recorded
 from fatbins import elf, fatbin, install, library, wheel
 from loopback import Loopback
 
+from envfit.api.inspect import inspect
 from envfit.binaries.installed import read_environment
-from envfit.binaries.targets import inspect
 from envfit.binaries.wheel import read_wheel
 from envfit.model.machine import Gpu, Machine
 

@@ -46,7 +46,7 @@ def test_an_overlay_changes_only_the_keys_that_it_names(envfit, tmp_path):
 
 def test_old_data_is_mentioned(envfit, monkeypatch):
     assert envfit(SOLVE).json["plans"]
-    monkeypatch.setattr("envfit.api.solve.STALE_AFTER_DAYS", -10_000)
+    monkeypatch.setattr("envfit.explain.solution._STALE_DAYS", -10_000)
     assert "days old" in envfit(SOLVE).json["notes"][0]
 
 

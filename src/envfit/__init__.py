@@ -8,64 +8,71 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from envfit.api.add_release import add_release as add_release
+    from envfit.api.doctor import diagnose as diagnose
+    from envfit.api.export import export as export
     from envfit.api.grid import grid as grid
+    from envfit.api.inspect import inspect as inspect
+    from envfit.api.install import install as install
+    from envfit.api.lock import lock as lock
+    from envfit.api.machines import detect as detect
+    from envfit.api.machines import machines as machines
+    from envfit.api.onboard import onboard as onboard
+    from envfit.api.run import run as run
     from envfit.api.solve import solve as solve
+    from envfit.api.team import add_machines as add_machines
+    from envfit.api.team import init as init
+    from envfit.api.team import list_machines as list_machines
+    from envfit.api.team import remove_machines as remove_machines
+    from envfit.api.verify import verify as verify
     from envfit.binaries.inspection import Inspection as Inspection
-    from envfit.binaries.targets import inspect as inspect
-    from envfit.doctor.diagnose import diagnose as diagnose
     from envfit.errors import EnvfitError as EnvfitError
     from envfit.errors import InputError as InputError
     from envfit.errors import UndecidedError as UndecidedError
     from envfit.explain.solution import Solution as Solution
     from envfit.formats.export import Export as Export
-    from envfit.formats.export import export as export
     from envfit.formats.onboard import Onboarding as Onboarding
-    from envfit.formats.onboard import onboard as onboard
     from envfit.formats.plans import generate as generate
-    from envfit.hardware.describe import detect as detect
-    from envfit.hardware.describe import machines as machines
     from envfit.installer.install import Installation as Installation
-    from envfit.installer.install import install as install
-    from envfit.installer.launch import run as run
     from envfit.locks.team import Team as Team
-    from envfit.locks.team import add_machines as add_machines
-    from envfit.locks.team import init as init
-    from envfit.locks.team import list_machines as list_machines
-    from envfit.locks.team import remove_machines as remove_machines
     from envfit.locks.update import Locking as Locking
-    from envfit.locks.update import lock as lock
     from envfit.matrices import load_matrix as load_matrix
     from envfit.measure.add import Addition as Addition
-    from envfit.measure.add import add_release as add_release
     from envfit.model.diagnosis import Diagnosis as Diagnosis
     from envfit.model.machine import Gpu as Gpu
     from envfit.model.machine import Machine as Machine
     from envfit.model.plan import Plan as Plan
     from envfit.solver.grid import Grid as Grid
     from envfit.verifier.result import Verification as Verification
-    from envfit.verifier.verify import verify as verify
 
 _HOMES = {
+    "api.add_release": "add_release",
     "api.doctor": "diagnose",
-    "api.export": "Export export",
+    "api.export": "export",
     "api.grid": "grid",
     "api.inspect": "inspect",
-    "api.install": "Installation install",
-    "api.lock": "Locking lock",
+    "api.install": "install",
+    "api.lock": "lock",
     "api.machines": "detect machines",
-    "api.matrix_add": "Addition add_release",
-    "api.onboard": "Onboarding onboard",
+    "api.onboard": "onboard",
     "api.run": "run",
     "api.solve": "solve",
-    "api.team": "Team add_machines init list_machines remove_machines",
+    "api.team": "add_machines init list_machines remove_machines",
     "api.verify": "verify",
     "binaries.inspection": "Inspection",
     "errors": "EnvfitError InputError UndecidedError",
-    "generator": "generate",
-    "matrix": "load_matrix",
+    "explain.solution": "Solution",
+    "formats.export": "Export",
+    "formats.onboard": "Onboarding",
+    "formats.plans": "generate",
+    "installer.install": "Installation",
+    "locks.team": "Team",
+    "locks.update": "Locking",
+    "matrices": "load_matrix",
+    "measure.add": "Addition",
     "model.diagnosis": "Diagnosis",
     "model.machine": "Gpu Machine",
-    "model.plan": "Plan Solution",
+    "model.plan": "Plan",
     "solver.grid": "Grid",
     "verifier.result": "Verification",
 }

@@ -103,3 +103,7 @@ def exclusive(path: Path) -> Iterator[None]:
 
 
 MARK = "Written by envfit"
+
+
+def one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -56,3 +56,6 @@ def _has_dependencies(folder: Path) -> bool:
 
 def has_lock() -> bool:
     return os.path.lexists(root() / LOCK)
+
+
+TEAM_FILES = (".toml", ".lock")

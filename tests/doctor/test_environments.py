@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from fatbins import elf, install, library
 
-from envfit.doctor.diagnose import diagnose as diagnose_here
+from envfit.api.doctor import diagnose as diagnose_here
 from envfit.doctor.examine.facts import examine
 from envfit.doctor.findings import diagnose
 from envfit.doctor.wording import reply

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envfit.doctor.diagnose import diagnose
+from envfit.api.doctor import diagnose
 
 INSUFFICIENT = "\nCUDA driver version is insufficient for CUDA runtime version"
 KINDS = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envfit.doctor.diagnose import diagnose
+from envfit.api.doctor import diagnose
 
 NO_DRIVER = "Found no NVIDIA driver"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envfit.doctor.diagnose import diagnose
+from envfit.api.doctor import diagnose
 from envfit.doctor.findings import diagnose as reason
 from envfit.doctor.report import read_report
 from envfit.errors import EnvfitError
@@ -169,7 +169,7 @@ def test_on_this_host_an_old_card_is_hidden_by_number(matrix):
         Gpu("RTX 2060", (Capability(7, 5),), uuid="GPU-new"),
         Gpu("GT 710", (Capability(3, 5),), uuid="GPU-old"),
     )
-    host = Machine(gpus=gpus, driver=Driver.parse("440.33.01"), probe="nvml", arguments=())
+    host = Machine(gpus=gpus, driver=Driver.parse("440.33.01"), probe="nvml", stated=())
     found = reason(read_report("torch 1.3.1" + NO_KERNEL, matrix).on(host), matrix)
     assert commands(found)[:2] == [
         "export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=0",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from envfit.doctor.diagnose import diagnose
+from envfit.api.doctor import diagnose
 from envfit.matrices import load_matrix
 
 FOLDERS = sorted((Path(__file__).parent.parent / "reports").iterdir())

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envfit.doctor.diagnose import diagnose
+from envfit.api.doctor import diagnose
 from envfit.matrices import load_matrix
 from envfit.matrices.tables.signatures import CLUE, SIGNATURE
 

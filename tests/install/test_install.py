@@ -275,7 +275,7 @@ def test_a_rename_that_a_scanner_holds_up_is_tried_again(toy, monkeypatch, versi
 
 
 def test_under_rosetta_the_host_is_apple_silicon(monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     monkeypatch.setattr(platform, "version", lambda: "Darwin 24.1.0: root:xnu/RELEASE_ARM64_T8132")
     assert native_platform() == "osx-arm64"

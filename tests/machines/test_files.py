@@ -8,8 +8,8 @@ import tomli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from envfit.api.machines import machines
 from envfit.errors import InputError
-from envfit.hardware.describe import machines
 from envfit.hardware.files.read import read_machines
 from envfit.hardware.files.smi import read_smi
 

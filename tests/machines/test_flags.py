@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from envfit.hardware.describe import machines
+from envfit.api.machines import machines
+from envfit.explain.commands import machine_flags
 
 FILES = Path(__file__).with_name("files")
 
@@ -81,13 +82,20 @@ def test_flags_override_a_file():
     [machine] = machines([path], driver="470.256.02", platform="wsl")
     assert (str(machine.driver), machine.cuda_ceiling) == ("470.256.02", None)
     assert (machine.platform, machine.probe, len(machine.gpus)) == ("wsl", "flags", 2)
-    assert machine.arguments == ("--machine", path, "--driver", "470.256.02", "--platform", "wsl")
+    assert machine_flags(machine) == (
+        "--machine",
+        path,
+        "--driver",
+        "470.256.02",
+        "--platform",
+        "wsl",
+    )
     assert machines([path], platform="osx-arm64")[0].gpus == ()
 
 
 def test_a_typed_driver_leaves_cpu_nodes_alone():
     cpu, t4, *_ = machines([FILES / "kubectl.json"], driver="580")
-    assert (cpu.driver, str(t4.driver), t4.arguments) == (None, "580", None)
+    assert (cpu.driver, str(t4.driver), t4.stated) == (None, "580", None)
 
 
 def test_machines_get_distinct_names(tmp_path):

@@ -11,9 +11,9 @@ import pytest
 import standin
 from standin import Card
 
+from envfit.api.machines import detect
 from envfit.errors import EnvfitError
 from envfit.hardware import visibility
-from envfit.hardware.describe import detect
 from envfit.hardware.detect import detect_host
 from envfit.hardware.probes import nvml
 from envfit.model.machine import Gpu
@@ -27,8 +27,8 @@ GT_710 = Card("GeForce GT 710", "3.5", "128b", 2048)
 # The loader's path is fixed when a process starts, and a library once loaded stays.
 CHILD = """
 import json, pathlib, sys
-from envfit.detector.host import detect_host
-from envfit.matrix import Matrix
+from envfit.hardware.detect import detect_host
+from envfit.matrices import Matrix
 found = detect_host(Matrix(), root=pathlib.Path(sys.argv[1]), timeout=float(sys.argv[2]))
 print(json.dumps(found.to_json()))
 """

@@ -124,7 +124,8 @@ def test_artifacts_on_two_major_cudas_do_not_fit_together(matrix):
 def test_another_vendors_row_is_never_chosen(envfit, tmp_path, gpu, variant):
     (tmp_path / "amd.toml").write_text(
         'framework = "torch"\n[[build]]\nversion = "9.0"\nvariant = "rocm6.4"\n'
-        'platform = "linux-64"\nreleased = 2026-12-01\npython = "3.12"\npip = ["torch"]\nsource = "x"'
+        'platform = "linux-64"\nreleased = 2026-12-01\n'
+        'python = "3.12"\npip = ["torch"]\nsource = "x"'
     )
     flags = f"--gpu {gpu} --platform linux-64 --overlay . --json"
     assert (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from loopback import PYTHON
 
-from envfit.hardware.describe import machines
+from envfit.api.machines import machines
 
 FROZEN = Path(__file__).parent.parent / "frozen"
 # Later rows of the matrices change no answer.

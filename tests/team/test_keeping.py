@@ -11,11 +11,12 @@ import pytest
 import tomli
 from team.lab import H100, MAC, V100, machine
 
+from envfit.api.lock import lock
+from envfit.api.team import add_machines, list_machines
 from envfit.errors import InputError
 from envfit.locks.inputs import Inputs
-from envfit.locks.team import add_machines, joined, list_machines
+from envfit.locks.team import joined
 from envfit.locks.text import read_lock
-from envfit.locks.update import lock
 from envfit.matrices.tables.frameworks import INDEX
 from envfit.measure.recording import record
 

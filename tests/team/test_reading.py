@@ -9,6 +9,7 @@ import tomli
 from team.lab import FROZEN, H100, LAPTOP, MAC, OLD, RTX4090, V100, machine
 
 from envfit.errors import EnvfitError, InputError
+from envfit.explain.commands import machine_flags
 from envfit.locks.follow import from_lock, stale_changes
 from envfit.locks.text import dumps, read_lock
 from envfit.matrices import Matrix
@@ -81,7 +82,7 @@ def test_a_machine_that_no_stack_fits_is_told_the_command_that_adds_it(one, caus
     error = refused(one)
     assert error.cause == cause
     if one.name != "ancient":  # no release for its driver has the team's Python
-        assert error.hint.endswith(shlex.join(["envfit", "lock", "--add", *one.arguments]))
+        assert error.hint.endswith(shlex.join(["envfit", "lock", "--add", *machine_flags(one)]))
     else:
         assert "envfit solve" in error.hint
 

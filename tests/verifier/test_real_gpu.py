@@ -2,7 +2,7 @@
 
 import pytest
 
-from envfit.hardware.describe import machines
+from envfit.api.machines import machines
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 

@@ -1,1 +1,1 @@
-"""The stages joined into one function per command; `envfit` re-exports the public ones."""
+"""One thin function for each command: it reads the arguments, and hands them to a subject."""

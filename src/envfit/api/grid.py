@@ -1,18 +1,16 @@
 """`matrix`: a framework's releases against the GPU generations."""
 
-from collections.abc import Sequence
-
+from envfit.api.arguments import Machines, fleet_of
 from envfit.errors import InputError
 from envfit.explain.commands import spec
 from envfit.matrices import Matrix, load_matrix
-from envfit.model.machine import Machine
 from envfit.projects.specs import read_framework
 from envfit.solver import grid as grids
 
 
 def grid(
     framework: str,
-    machine: Machine | Sequence[Machine] | None = None,
+    machine: Machines = None,
     *,
     every_patch: bool = False,
     matrix: Matrix | None = None,
@@ -24,11 +22,7 @@ def grid(
     """
     matrix = matrix or load_matrix()
     wanted = read_framework(framework, matrix)
-    if machine is None:
-        from envfit.hardware.describe import machines
-
-        machine = machines(matrix=matrix)
-    fleet = [machine] if isinstance(machine, Machine) else machine
+    fleet = fleet_of(machine, matrix)
     if len({one.platform for one in fleet}) > 1:
         raise InputError(
             "A grid is for one platform, and these machines have several.",

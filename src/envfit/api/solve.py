@@ -1,19 +1,18 @@
 """`solve`: the stack that fits, and the file that builds it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
-from envfit.explain.solution import Solution, data_age, solved
+from envfit.api.arguments import Machines, fleet_of
+from envfit.explain.solution import Solution, solved
 from envfit.matrices import Matrix, load_matrix
-from envfit.model.machine import Machine
 from envfit.projects.request import request
 
 
 def solve(
     frameworks: str | Iterable[str] = (),
-    machines: Machine | Sequence[Machine] | None = None,
+    machines: Machines = None,
     *,
     python: str | None = None,
     packages: Iterable[str] = (),
@@ -48,10 +47,4 @@ def solve(
         allow_jit=allow_jit,
         matrix=matrix,
     )
-    if machines is None:
-        from envfit.hardware.describe import machines as find_machines
-
-        machines = find_machines(matrix=matrix)
-    fleet = [machines] if isinstance(machines, Machine) else machines
-    solution = solved(wanted, fleet, matrix, explain=explain)
-    return replace(solution, notes=solution.notes + data_age(matrix))
+    return solved(wanted, fleet_of(machines, matrix), matrix, explain=explain)

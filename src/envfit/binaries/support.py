@@ -12,7 +12,7 @@ from envfit.binaries.kernels import Package
 from envfit.binaries.summary import Core, core_parts
 from envfit.explain.names import generation
 from envfit.explain.sentences import sentence
-from envfit.fit import UNSERVED, Choice, Part, Reach, Service, check, host_of, shortfall
+from envfit.fit import UNSERVED, LibraryChoice, Part, Reach, Service, check, host_of, shortfall
 from envfit.matrices import Matrix
 from envfit.model.machine import Card, Gpu, Host, Json, Machine
 from envfit.model.stack import Artifact, Stack
@@ -189,7 +189,8 @@ class _Case(NamedTuple):
             max(
                 (
                     self._library(
-                        Choice.of(row, row.version, self.cuda or row.version), any_release=True
+                        LibraryChoice.of(row, row.version, self.cuda or row.version),
+                        any_release=True,
                     )
                     for row in rows
                 ),
@@ -199,7 +200,7 @@ class _Case(NamedTuple):
             if not self.on_jetson
         ]
 
-    def _library(self, choice: Choice, *, any_release: bool = False) -> GpuSupport:
+    def _library(self, choice: LibraryChoice, *, any_release: bool = False) -> GpuSupport:
         version, found = choice.version, self.service(choice.targets, choice.cuda).own
         if found.support == "native":
             return GpuSupport(self.card.gpu, "native")

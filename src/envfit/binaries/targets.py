@@ -5,54 +5,32 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from envfit.binaries import installed
-from envfit.binaries.inspection import Inspection, examine
 from envfit.binaries.kernels import Package
 from envfit.binaries.source import Progress
-from envfit.environments.find import find_environment
 from envfit.errors import InputError
-from envfit.matrices import Matrix, load_matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.versions import Pin
 
-_KINDS = "Name a wheel, a .so or .dll, an environment's folder, or NAME==VERSION."
+KINDS = "Name a wheel, a .so or .dll, an environment's folder, or NAME==VERSION."
 
 
-def inspect(
-    target: str | Path | None = None,
-    machines: Sequence[Machine] | None = None,
-    *,
-    mirrors: Iterable[str] = (),
-    progress: Progress | None = None,
-    matrix: Matrix | None = None,
-) -> Inspection:
-    """Read `target` without running any of it, and judge it for the GPUs of `machines`.
-
-    `target` is a wheel, a library, an environment or another folder, or `NAME==VERSION` on an
-    index; by default, the active environment. `machines` defaults to this host. `progress` is
-    called with what is being read, the bytes done and their total.
-    """
-    matrix = matrix or load_matrix()
-    if machines is None:
-        from envfit.hardware.describe import machines as described
-
-        machines = described(matrix=matrix)
-    text = str(_active_environment() if target is None else target)
+def read_target(
+    target: str | Path,
+    machines: Sequence[Machine],
+    mirrors: Iterable[str],
+    progress: Progress | None,
+    matrix: Matrix,
+) -> tuple[str, Sequence[Package]]:
+    """Its name and its packages. `machines` decide which wheel of a release is meant."""
+    text = str(target)
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises on an unknown ~user)
     try:
         if text and os.path.lexists(path):
-            name, packages = text, _read(path, matrix, progress)
-        else:
-            name, packages = _download(_release(text), machines, mirrors, matrix, progress)
+            return text, _read(path, matrix, progress)
+        return _download(_release(text), machines, mirrors, matrix, progress)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or text}: {error.strerror}.") from error
-    return examine(name, packages, machines, matrix)
-
-
-def _active_environment() -> Path:
-    prefix = find_environment().prefix
-    if not installed.is_environment(prefix):
-        raise InputError("No Python environment is active.", hint=_KINDS)
-    return prefix
 
 
 def _read(path: Path, matrix: Matrix, progress: Progress | None) -> Sequence[Package]:
@@ -61,7 +39,7 @@ def _read(path: Path, matrix: Matrix, progress: Progress | None) -> Sequence[Pac
             return installed.read_environment(path, matrix, progress=progress)
         return [installed.read_folder(path, matrix, progress)]
     if not path.is_file():
-        raise InputError(f"{path} is not a regular file.", hint=_KINDS)
+        raise InputError(f"{path} is not a regular file.", hint=KINDS)
     with path.open("rb") as file:
         start = file.read(2)
     if start == b"PK" or (start and path.suffix.lower() == ".whl"):
@@ -80,7 +58,7 @@ def _release(text: str) -> Pin:
         pin = None
     if not (pin and pin.versions):
         problem = "is neither a file nor NAME==VERSION" if "=" in text else "does not exist"
-        raise InputError(f"{text!r} {problem}.", hint=_KINDS)
+        raise InputError(f"{text!r} {problem}.", hint=KINDS)
     return pin
 
 

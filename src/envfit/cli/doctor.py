@@ -6,8 +6,8 @@ from functools import partial
 import click
 
 from envfit import files
+from envfit.api.doctor import diagnose
 from envfit.cli import options, output
-from envfit.doctor.diagnose import diagnose
 from envfit.doctor.wording import overview, reply, verdict
 from envfit.errors import InputError
 from envfit.matrices import Matrix, load_matrix

@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from envfit import files
+from envfit.api.export import export
 from envfit.cli import network, options, output
 from envfit.cli.machines import described
 from envfit.formats import checksums
-from envfit.formats.export import FORMATS, export
+from envfit.formats.export import FORMATS
 
 
 @click.command(

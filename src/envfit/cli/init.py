@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from envfit.api.team import init
 from envfit.cli import options, output
 from envfit.cli.machines import described, name_option, switches
 from envfit.explain.names import named
-from envfit.locks.team import init
 
 
 @click.command(

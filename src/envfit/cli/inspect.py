@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
+from envfit.api.inspect import inspect
 from envfit.binaries.inspection import GpuVerdict, Inspection
 from envfit.binaries.kernels import Binary, Package
 from envfit.binaries.source import Progress
 from envfit.binaries.support import GpuSupport
-from envfit.binaries.targets import inspect
 from envfit.cli import options, output
 from envfit.files import MB
 

@@ -11,7 +11,8 @@ from envfit.explain.commands import command_line
 from envfit.hardware.probes.system import native_platform
 from envfit.indexes.backend import interpreter
 from envfit.indexes.records import Resolution
-from envfit.installer.install import Installation, choose, install_choice, prefix_flag
+from envfit.installer.choice import choose
+from envfit.installer.install import Installation, install_choice, prefix_flag
 
 
 @click.command(

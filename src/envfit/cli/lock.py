@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
+from envfit.api.lock import lock
 from envfit.cli import network, options, output, report
 from envfit.cli.machines import described, name_option, switches
 from envfit.explain.names import named
-from envfit.locks.update import Locking, lock
+from envfit.locks.update import Locking
 from envfit.model.plan import Plan
 
 _EVERYTHING = "*"

@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from envfit.api.team import add_machines, list_machines, remove_machines
 from envfit.cli import options, output, report
 from envfit.cli.options import F, Flags
 from envfit.explain.names import named
 from envfit.hardware.describe import overridden
 from envfit.locks.members import listed_machine, team_inputs
-from envfit.locks.team import Team, add_machines, list_machines, remove_machines
+from envfit.locks.team import Team
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.workspace import LOCK, root

@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
+from envfit.api.add_release import add_release
 from envfit.cli import options, output
 from envfit.cli.inspect import bars
-from envfit.measure.add import AddedBuild, Addition, add_release
+from envfit.measure.add import AddedBuild, Addition
 from envfit.model.platforms import PLATFORMS
 
 

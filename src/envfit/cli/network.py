@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import click
 
+from envfit.api.arguments import settings_of
 from envfit.cli import output
 from envfit.cli.options import F, Flags, mirror
 from envfit.indexes.backend import Progress, Step
 from envfit.indexes.settings import Settings
-from envfit.installer.install import load_settings
 from envfit.matrices import Matrix
 
 _QUIET_STEP = 25
@@ -36,7 +36,7 @@ def take_settings(given: Flags, matrix: Matrix) -> Settings:
     mirrors, offline, cache, without = map(
         given.pop, ("mirrors", "offline", "cache_dir", "without_indexes")
     )
-    return load_settings(mirrors, offline, cache, matrix, without)
+    return settings_of(mirrors, without, offline, cache, matrix)
 
 
 def _print(step: Step) -> None:

@@ -2,8 +2,8 @@
 
 import click
 
+from envfit.api.onboard import onboard
 from envfit.cli import options, output
-from envfit.formats.onboard import onboard
 from envfit.workspace import DEFAULT_PREFIX
 
 

@@ -128,7 +128,7 @@ def take_matrix(flags: Flags) -> Matrix:
 
 def take_machines(flags: Flags, matrix: Matrix) -> tuple[Machine, ...]:
     """Remove the `where` flags from a command's flags, and give the machines that they name."""
-    from envfit.hardware.describe import machines
+    from envfit.api.machines import machines
 
     names = ("gpus", "driver", "platform", "glibc")
     described = {name: flags.pop(name) for name in names}

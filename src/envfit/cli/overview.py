@@ -1,9 +1,9 @@
 """Bare `envfit`: this machine, and what fits on it."""
 
+from envfit.api.machines import detect
 from envfit.api.solve import solve
 from envfit.cli import output
 from envfit.cli.detect import show as show_machine
-from envfit.hardware.describe import detect
 from envfit.matrices import load_matrix
 from envfit.matrices.tables.frameworks import ERA
 from envfit.workspace import CONFIG, LOCK, has_lock, root

@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
+from envfit.api.verify import verify
 from envfit.cli import options, output
 from envfit.verifier.result import Check, Verification
-from envfit.verifier.verify import TIMEOUT, verify
+from envfit.verifier.verify import TIMEOUT
 
 _COLOURS = {"passed": "green", "failed": "red", "unverified": "yellow"}
 _LOG_LINES, _LOG_WIDTH = 15, 300

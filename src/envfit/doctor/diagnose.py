@@ -3,41 +3,35 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from envfit.doctor import findings
 from envfit.doctor.report import read_report
-from envfit.errors import InputError
+from envfit.errors import EnvfitError, InputError
 from envfit.explain.commands import runnable
-from envfit.files import MB, TEXT_LIMIT
-from envfit.matrices import Matrix, load_matrix
+from envfit.hardware.detect import detect_host
+from envfit.matrices import Matrix
 from envfit.model.diagnosis import Diagnosis, Finding, Fix
 from envfit.model.machine import Machine
 from envfit.workspace import DEFAULT_PREFIX, LOCK, has_lock, root
 
+if TYPE_CHECKING:
+    from envfit.verifier.result import Verification
 
-def diagnose(
-    text: str | None = None,
-    *,
-    prefix: str | Path | None = None,
-    here: bool = False,
-    progress: Callable[[str], None] | None = None,
-    matrix: Matrix | None = None,
+
+def of_report(text: str, host: Machine | None, matrix: Matrix) -> Diagnosis:
+    """`host` takes the place of what the report says of its machine."""
+    if not text.strip():
+        hint = "Give the whole error, with the output of nvidia-smi and 'pip list'."
+        raise InputError("The report is empty.", hint=hint)
+    told = read_report(text, matrix)
+    return _from_here(findings.diagnose(told.on(host) if host else told, matrix))
+
+
+def of_environment(
+    prefix: str | Path | None, error: str | None, progress: Callable[[str], None], matrix: Matrix
 ) -> Diagnosis:
-    """Explain the report `text`; with none, the environment at `prefix` or the active one.
-
-    With both, the text is an error that this environment gave. `here` holds a report against this
-    host's GPUs and driver. `progress` is given lines to show.
-    """
-    matrix = matrix or load_matrix()
-    if text is not None and len(text) > TEXT_LIMIT:
-        raise InputError(f"The report is over the limit of {TEXT_LIMIT // MB} MB.")
-    told = read_report(text or "", matrix)
-    if text is not None and prefix is None:
-        if not text.strip():
-            hint = "Give the whole error, with the output of nvidia-smi and 'pip list'."
-            raise InputError("The report is empty.", hint=hint)
-        return _from_here(findings.diagnose(told.on(_this_host(matrix)) if here else told, matrix))
-
+    told = read_report(error or "", matrix)
     from envfit.doctor.examine.facts import examine
     from envfit.environments.find import find_environment
 
@@ -45,14 +39,30 @@ def diagnose(
     environment = find_environment(prefix)
     facts = examine(
         environment,
-        _this_host(matrix),
+        detect_host(matrix),
         matrix,
-        progress=progress or (lambda line: None),
-        imports=text is None,
+        progress=progress,
+        imports=error is None,
     )
     found = findings.diagnose(replace(facts, symptoms=facts.symptoms + told.symptoms), matrix)
     locked = has_lock() and environment.prefix.resolve() == (root() / DEFAULT_PREFIX).resolve()
     return _from_here(found, locked and bool(facts.examined and not facts.examined.untouched))
+
+
+def diagnosed(
+    result: "Verification", progress: Callable[[str], None], matrix: Matrix
+) -> "Verification":
+    if result.status != "failed":
+        return result
+    progress("Looking for the cause...")
+    details = [check.detail for check in result.checks if check.status == "failed"]
+    try:
+        found = of_environment(
+            result.prefix, "\n".join([result.log, *details]), lambda line: None, matrix
+        )
+    except EnvfitError as error:
+        return replace(result, notes=(*result.notes, f"No cause was sought. {error.message}"))
+    return replace(result, diagnosis=found)
 
 
 def _from_here(found: Diagnosis, drifted: bool = False) -> Diagnosis:
@@ -67,9 +77,3 @@ def _from_here(found: Diagnosis, drifted: bool = False) -> Diagnosis:
         return replace(finding, fixes=tuple(fixes))
 
     return replace(found, findings=tuple(map(placed, found.findings)))
-
-
-def _this_host(matrix: Matrix) -> Machine:
-    from envfit.hardware.describe import machines
-
-    return machines(matrix=matrix)[0]

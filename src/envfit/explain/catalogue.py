@@ -8,42 +8,86 @@ colon stands one of `sentences.STYLES`.
 _FIT = {
     "platform.other": "{name} is not built for {found:platform}.",
     "glibc.old": "Its wheel needs glibc {needed}, and this machine has {found}.",
-    "python.unavailable": "It has wheels for Python {artifact.python:span}, which conda-forge lacks here.",
+    "python.unavailable": (
+        "It has wheels for Python {artifact.python:span}, which conda-forge lacks here."
+    ),
     "python.other": "It has wheels for Python {artifact.python:span}, not for {needed:bare}.",
     "python.pin": "{found.place} has {found.written}, but {because:clauses}.",
     "packages.pin": "{found.place} has {found.written}, but {because:clauses}.",
     "packages.cuda": "The project was written for CUDA {needed:bare}, which also fits.",
     "fault.known": "{found.summary}",
     "jit.fault": "{found.summary}",
-    "driver.ptx": "Its kernels for the {gpu.name} are PTX {needed}, which needs driver {driver} or later. {host:driver} reads PTX up to {found}.",
-    "branch.profile": "The {gpu.name} is a virtual GPU whose profile has no CUDA. It needs a profile of the Q or C series.",
-    "branch.profile-8q": "The {gpu.name} is a virtual GPU whose profile has no CUDA. It needs the 8Q profile.",
+    "driver.ptx": (
+        "Its kernels for the {gpu.name} are PTX {needed}, which needs driver {driver} or later. "
+        "{host:driver} reads PTX up to {found}."
+    ),
+    "branch.profile": (
+        "The {gpu.name} is a virtual GPU whose profile has no CUDA. It needs a profile of the Q or "
+        "C series."
+    ),
+    "branch.profile-8q": (
+        "The {gpu.name} is a virtual GPU whose profile has no CUDA. It needs the 8Q profile."
+    ),
     "branch.wsl": "{chip}, which WSL2 does not support.",
     "branch.late": "{chip}, which drivers dropped after branch {needed}.",
     "branch.early": "{chip}, which needs driver {driver} or later. {host:driver} is older.",
-    "kernels.vendor": "{name} is a {artifact.variant} build, for another vendor's GPUs than the {gpu.name}.",
-    "kernels.renumbered": "{chip}, whose JetPack supports CUDA {needed} and later, not {found:minor}.",
+    "kernels.vendor": (
+        "{name} is a {artifact.variant} build, for another vendor's GPUs than the {gpu.name}."
+    ),
+    "kernels.renumbered": (
+        "{chip}, whose JetPack supports CUDA {needed} and later, not {found:minor}."
+    ),
     "kernels.jetson": "{chip}, a Jetson, which needs a build made for it, such as JetPack's.",
-    "kernels.cuda-late": "{chip}, which CUDA dropped after {needed}. {name} is built on CUDA {artifact.cuda:minor}.",
-    "kernels.cuda-early": "{chip}, which needs CUDA {needed:short} or later. {name} is built on CUDA {artifact.cuda:minor}.",
+    "kernels.cuda-late": (
+        "{chip}, which CUDA dropped after {needed}. {name} is built on CUDA {artifact.cuda:minor}."
+    ),
+    "kernels.cuda-early": (
+        "{chip}, which needs CUDA {needed:short} or later. {name} is built on CUDA "
+        "{artifact.cuda:minor}."
+    ),
     "kernels.lacking": "{chip}. {name} has kernels for {found:capabilities} only.",
-    "kernels.compiler": "{chip}. {name} compiles its kernels with CUDA {artifact.cuda:minor}, which does not know it.",
-    "libraries.lacking": "{chip}. {name} needs {found.name} {found.version:minor}, which has no kernels for it.",
-    "sharing.conflict": "{because[0].artifact:label} needs {because[0]}, and {because[1].artifact:label} needs {because[1]}.",
+    "kernels.compiler": (
+        "{chip}. {name} compiles its kernels with CUDA {artifact.cuda:minor}, which does not know "
+        "it."
+    ),
+    "libraries.lacking": (
+        "{chip}. {name} needs {found.name} {found.version:minor}, which has no kernels for it."
+    ),
+    "sharing.conflict": (
+        "{because[0].artifact:label} needs {because[0]}, and {because[1].artifact:label} needs "
+        "{because[1]}."
+    ),
     "sharing.no-python": "They have no Python in common.",
     "machine.unknown-gpu": "envfit does not know the compute capability of the {gpu.name}.",
     "machine.no-driver": "{host:subject} has no NVIDIA driver.",
     "machine.broken-driver": "{host:subject} has a driver that does not work.",
     "machine.withheld": "This process was given no GPU.",
     "machine.note": "{found}",
-    "caveat.ceiling": "{host:driver} stops at CUDA {host.ceiling}. CUDA {artifact.cuda:minor} runs on it by minor-version compatibility, which --strict-driver forbids.",
-    "caveat.far-jit": "{name} reaches the {gpu.name} only by compiling an earlier generation's PTX. The first run can take many minutes, and may fail.",
-    "caveat.compiler": "The compilers of CUDA {artifact.cuda:minor} do not know the {gpu.name}. Prebuilt kernels run; those compiled at run time, and your own extensions, may not.",
+    "caveat.ceiling": (
+        "{host:driver} stops at CUDA {host.ceiling}. CUDA {artifact.cuda:minor} runs on it by "
+        "minor-version compatibility, which --strict-driver forbids."
+    ),
+    "caveat.far-jit": (
+        "{name} reaches the {gpu.name} only by compiling an earlier generation's PTX. The first "
+        "run can take many minutes, and may fail."
+    ),
+    "caveat.compiler": (
+        "The compilers of CUDA {artifact.cuda:minor} do not know the {gpu.name}. Prebuilt kernels "
+        "run; those compiled at run time, and your own extensions, may not."
+    ),
     # The caveats, once they have come true.
-    "driver.ceiling": "{host:driver} stops at CUDA {host.ceiling:minor}, and cannot compile the PTX of a later toolkit.",
+    "driver.ceiling": (
+        "{host:driver} stops at CUDA {host.ceiling:minor}, and cannot compile the PTX of a later "
+        "toolkit."
+    ),
     "jit.far": "{chip}. {name} reaches it only through an earlier generation's PTX.",
-    "kernels.unknown-to-compiler": "{chip}, which the compiler of CUDA {artifact.cuda:minor} does not know.",
-    "libraries.newest": "The newest {found.name} that {name} accepts has dropped the {gpu.name}, which needs {found.cap}.",
+    "kernels.unknown-to-compiler": (
+        "{chip}, which the compiler of CUDA {artifact.cuda:minor} does not know."
+    ),
+    "libraries.newest": (
+        "The newest {found.name} that {name} accepts has dropped the {gpu.name}, which needs "
+        "{found.cap}."
+    ),
 }
 
 # Parts of a sentence.
@@ -81,7 +125,9 @@ _REFUSALS = {
     "refusal.require-gpu": "No NVIDIA GPU was found, and --require-gpu asks for one.",
     "refusal.ambiguous": "Which {gpu.name} is it? No one stack suits them all.",
     "refusal.as-asked": "{needed:asked} cannot be installed as asked.",
-    "refusal.driver": "{needed:asked} cannot run on this {hardware} with driver {host.machine.driver}.",
+    "refusal.driver": (
+        "{needed:asked} cannot run on this {hardware} with driver {host.machine.driver}."
+    ),
     "refusal.gpu": "{needed:asked} cannot run on this {hardware}.",
     "refusal.stack": "It does not fit this machine.",
     "refusal.unknown-release": "envfit knows no {needed:asked}.",
@@ -97,10 +143,16 @@ _REFUSALS = {
     "project.api": "The code needs {needed:api} for {found:use}. {needed.advice}",
     "hint.cpu": "For the CPU build, use --cpu.",
     "hint.frameworks": "Add --framework, with one of: {found:,list}.",
-    "hint.capability": "'nvidia-smi --query-gpu=compute_cap --format=csv' prints it; give it to --gpu.",
+    "hint.capability": (
+        "'nvidia-smi --query-gpu=compute_cap --format=csv' prints it; give it to --gpu."
+    ),
     "hint.driver": "If the driver was just updated, reboot. Otherwise install it again.",
-    "hint.chips": "The name can mean {found:generation,or}. Run 'envfit detect' on that machine to tell.",
-    "hint.add-release": "'envfit matrix add {needed.name}==VERSION' measures a release and adds it.",
+    "hint.chips": (
+        "The name can mean {found:generation,or}. Run 'envfit detect' on that machine to tell."
+    ),
+    "hint.add-release": (
+        "'envfit matrix add {needed.name}==VERSION' measures a release and adds it."
+    ),
     "passed.build": "{artifact:label}:",
     "passed.build-on": "On {machines:names}: {artifact:label}:",
     "passed.conflict": "It needs {because[0]}, and {because[1].artifact:name} needs {because[1]}.",
@@ -110,7 +162,9 @@ _REFUSALS = {
     "passed.far-jit": "It would reach this GPU only by JIT from an earlier generation.",
     "fleet.holder": "{because:text}",
     "fleet.last-resort": "{found:stack} fits there only as a last resort.",
-    "fleet.apart": "{found:stack} fits there, but not with the Python and the GPUs that it must have.",
+    "fleet.apart": (
+        "{found:stack} fits there, but not with the Python and the GPUs that it must have."
+    ),
 }
 
 # What leads up to the plan of an alternative.
@@ -129,7 +183,10 @@ _ADVICE = {
     "advice.leaving": "{found.leaving}",
     "advice.chip": "If it is {found:generation,or}:",
     "advice.wsl": "In WSL2:",
-    "advice.cuda-compat": "Keep the driver, and add NVIDIA's cuda-compat package for CUDA {needed} or later, if it lists this driver's branch. Then:",
+    "advice.cuda-compat": (
+        "Keep the driver, and add NVIDIA's cuda-compat package for CUDA {needed} or later, if it "
+        "lists this driver's branch. Then:"
+    ),
 }
 
 # What a plan says of itself.
@@ -141,32 +198,72 @@ _NOTES = {
     "why.imports": "The project has no dependency file, so its imports stand in for one.",
     "why.api": "{needed:api}: the code uses {found:use}.",
     "why.day-asked": "Unpinned packages resolve as of {found}, as asked.",
-    "why.day-chosen": "Unpinned packages resolve as of {found}, shortly after this release; --as-of chooses another day.",
+    "why.day-chosen": (
+        "Unpinned packages resolve as of {found}, shortly after this release; --as-of chooses "
+        "another day."
+    ),
     "why.waiting": "Not {needed:release,and}, so that all share a release and a Python.",
     "why.driver": "It needs driver {driver} or later.",
     "warning.no-gpu": "No NVIDIA GPU was found, so this is the plain CPU build.",
-    "warning.other-gpus": "No NVIDIA GPU was found, so this is the plain CPU build. envfit has no build for the {found:,or}.",
+    "warning.other-gpus": (
+        "No NVIDIA GPU was found, so this is the plain CPU build. envfit has no build for the "
+        "{found:,or}."
+    ),
     "warning.no-card": "{name} is a CUDA build, as asked, and no NVIDIA GPU was found.",
-    "warning.invisible": "CUDA_VISIBLE_DEVICES hides these GPUs now; the plan is for when it shows them.",
+    "warning.invisible": (
+        "CUDA_VISIBLE_DEVICES hides these GPUs now; the plan is for when it shows them."
+    ),
     "warning.hidden": "GPU {found}, the {gpu.name}, is hidden. {because:text}",
-    "warning.new-capability": "Capability {capability} is not in envfit's data, so only the rules judge it.",
-    "warning.new-driver": "Driver {driver} is newer than envfit's data, so only the rules judge it.",
+    "warning.new-capability": (
+        "Capability {capability} is not in envfit's data, so only the rules judge it."
+    ),
+    "warning.new-driver": (
+        "Driver {driver} is newer than envfit's data, so only the rules judge it."
+    ),
     "warning.fault": "{name} has a known fault here. {found.summary}",
-    "warning.two-cudnns": "These frameworks bring cuDNN {found:,and}. In one process, the first to load serves both; import the one with the newer cuDNN first.",
+    "warning.two-cudnns": (
+        "These frameworks bring cuDNN {found:,and}. In one process, the first to load serves both; "
+        "import the one with the newer cuDNN first."
+    ),
     "warning.note": "{artifact.note}",
     "warning.unofficial": "This build of {name} is outside its maker's release matrix.",
-    "warning.unchecked": "This build of {name} is taken from documents; it was not checked against {artifact.index:index}.",
-    "warning.failed-trial": "{name} failed a trial install on {artifact.trial_date}. {artifact.trial_note}",
+    "warning.unchecked": (
+        "This build of {name} is taken from documents; it was not checked against "
+        "{artifact.index:index}."
+    ),
+    "warning.failed-trial": (
+        "{name} failed a trial install on {artifact.trial_date}. {artifact.trial_note}"
+    ),
     "warning.package": "{found.name}: {found.note}",
-    "warning.variant": "envfit could not check that {found} has a {artifact.variant} build. If it has none, PyPI's is installed, and its kernels may not load.",
-    "warning.api-gone": "These lines need {needed:api}, and will fail: {found:lines}. {needed.advice}",
-    "warning.api-unheld": "{found:use} needs {needed:api}, which this plan cannot keep to. {needed.advice}",
-    "warning.imported": "Some files import {found:title}, which is left out. --framework {found} adds it.",
-    "warning.on-cpu": "{found:title} stays on the CPU, as in the project. --framework {found} changes that.",
-    "warning.unpinned": "No file says which {found:title} the project was written for. If its README does, add --framework {found}==VERSION.",
+    "warning.variant": (
+        "envfit could not check that {found} has a {artifact.variant} build. If it has none, "
+        "PyPI's is installed, and its kernels may not load."
+    ),
+    "warning.api-gone": (
+        "These lines need {needed:api}, and will fail: {found:lines}. {needed.advice}"
+    ),
+    "warning.api-unheld": (
+        "{found:use} needs {needed:api}, which this plan cannot keep to. {needed.advice}"
+    ),
+    "warning.imported": (
+        "Some files import {found:title}, which is left out. --framework {found} adds it."
+    ),
+    "warning.on-cpu": (
+        "{found:title} stays on the CPU, as in the project. --framework {found} changes that."
+    ),
+    "warning.unpinned": (
+        "No file says which {found:title} the project was written for. If its README does, add "
+        "--framework {found}==VERSION."
+    ),
     "warning.era": "The project pins {found.name}, and this is {name}. {found.leaving}",
-    "warning.before-release": "{found:stack} came out after {needed}, so what it needs is not held to that day either.",
-    "warning.split": "The machines are split, as no release within a year suits them all. Rather than hold the rest back, {because:holders} will have {found[0]:release,and} on Python {found[1]}, not {needed[0]:release,and} on Python {needed[1]}.",
+    "warning.before-release": (
+        "{found:stack} came out after {needed}, so what it needs is not held to that day either."
+    ),
+    "warning.split": (
+        "The machines are split, as no release within a year suits them all. Rather than hold the "
+        "rest back, {because:holders} will have {found[0]:release,and} on Python {found[1]}, not "
+        "{needed[0]:release,and} on Python {needed[1]}."
+    ),
 }
 
 TEMPLATES = _FIT | _CLAUSES | _REFUSALS | _ADVICE | _NOTES

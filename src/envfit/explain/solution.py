@@ -125,6 +125,7 @@ def worded(answer: Answer, machines: Sequence[Machine], matrix: Matrix) -> Solut
         tuple(rejection(one, matrix) for one in answer.refusals),
         tuple(alternative(one, matrix) for one in answer.offers),
         tuple(rejection(one, matrix) for one in answer.passed_over),
+        notes=_data_age(matrix),
         arguments=flags_for(answer.request, machines, matrix),
         project=answer.request.project,
     )
@@ -189,7 +190,7 @@ def _addressed(text: str, about: Mapping[str, Sequence[str]], everyone: int) -> 
     return text if len(about[text]) in (0, everyone) else f"On {named(about[text])}: {text}"
 
 
-def data_age(matrix: Matrix) -> tuple[str, ...]:
+def _data_age(matrix: Matrix) -> tuple[str, ...]:
     today = date.today()
     age = (today - max((row.day for row in matrix.rows(REFRESH)), default=today)).days
     if age <= _STALE_DAYS:

@@ -2,7 +2,7 @@
 
 from envfit.fit.host import host_of
 from envfit.fit.kernels import UNSERVED, Reach, reach, shortfall
-from envfit.fit.libraries import Choice
+from envfit.fit.libraries import LibraryChoice
 from envfit.fit.part import RULES, Options, Part, Service
 from envfit.fit.pins import Clash
 from envfit.fit.stack import Fit, check, unusable
@@ -10,9 +10,9 @@ from envfit.fit.stack import Fit, check, unusable
 __all__ = [
     "RULES",
     "UNSERVED",
-    "Choice",
     "Clash",
     "Fit",
+    "LibraryChoice",
     "Options",
     "Part",
     "Reach",

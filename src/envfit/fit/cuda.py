@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from envfit.fit import drivers, kernels
 from envfit.fit.kernels import Reach
-from envfit.fit.libraries import Choice, choose_libraries
+from envfit.fit.libraries import LibraryChoice, choose_libraries
 from envfit.fit.part import Part, Service
 from envfit.model.machine import Card
 from envfit.model.reason import Reason
@@ -16,7 +16,7 @@ from envfit.model.versions import Capability, Driver
 
 class CudaPart(Part):
     @cached_property
-    def libraries(self) -> Sequence[Choice]:
+    def libraries(self) -> Sequence[LibraryChoice]:
         return choose_libraries(self.artifact, self.host.capabilities, self.matrix)
 
     @cached_property

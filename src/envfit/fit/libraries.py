@@ -12,7 +12,7 @@ from envfit.model.stack import Artifact
 from envfit.model.versions import Capability, Pin, Target, disjoint
 
 
-class Choice(NamedTuple):
+class LibraryChoice(NamedTuple):
     """The release of a library that a build gets."""
 
     name: str
@@ -26,8 +26,8 @@ class Choice(NamedTuple):
     floats: bool = False
 
     @staticmethod
-    def of(row: Library, version: Version, cuda: Version) -> "Choice":
-        return Choice(row.name, version, row.served, cuda, row.package)
+    def of(row: Library, version: Version, cuda: Version) -> "LibraryChoice":
+        return LibraryChoice(row.name, version, row.served, cuda, row.package)
 
     def reach(self, capability: Capability, matrix: Matrix) -> Reach:
         return reach(self.targets, capability, self.cuda, matrix)
@@ -35,11 +35,12 @@ class Choice(NamedTuple):
 
 def choose_libraries(
     build: Artifact, capabilities: tuple[Capability, ...], matrix: Matrix
-) -> tuple[Choice, ...]:
+) -> tuple[LibraryChoice, ...]:
     """Those that it states; else the newest that it accepts and that serve the GPUs best."""
     if build.libraries is not None or build.cuda is None:
         return tuple(
-            Choice(one.name, one.version, one.targets, build.cuda) for one in build.libraries or ()
+            LibraryChoice(one.name, one.version, one.targets, build.cuda)
+            for one in build.libraries or ()
         )
     return _best(build.cuda, build.cudnn, build.requires, capabilities, matrix)
 
@@ -51,8 +52,8 @@ def _best(
     requires: tuple[Pin, ...],
     capabilities: tuple[Capability, ...],
     matrix: Matrix,
-) -> tuple[Choice, ...]:
-    def service(choice: Choice) -> int:
+) -> tuple[LibraryChoice, ...]:
+    def service(choice: LibraryChoice) -> int:
         return weakest(choice.reach(capability, matrix) for capability in capabilities).rank
 
     chosen = []
@@ -61,18 +62,20 @@ def _best(
             pin = next((pin for pin in requires if pin.name == row.package), None)
             floats = pin and not pin.versions.startswith("==")
             choices = _accepted(pin, name, version, cuda, matrix) if pin and floats else []
-            chosen.append(max(choices, key=service, default=Choice.of(row, version, cuda)))
+            chosen.append(max(choices, key=service, default=LibraryChoice.of(row, version, cuda)))
     return tuple(chosen)
 
 
-def _accepted(pin: Pin, name: str, version: Version, cuda: Version, matrix: Matrix) -> list[Choice]:
+def _accepted(
+    pin: Pin, name: str, version: Version, cuda: Version, matrix: Matrix
+) -> list[LibraryChoice]:
     """What an open range on a library's wheel lets an installer take, newest first."""
     rows = matrix.libraries(name, cuda.major)
-    choices: list[Choice] = []
+    choices: list[LibraryChoice] = []
     for this, following in reversed(list(zip(rows, [*rows[1:], None], strict=True))):
         below = f"<{following.version}" if following else ""
         if not disjoint(pin.versions, f">={this.version},{below}"):
-            choice = Choice.of(this, max(this.version, version), cuda)
+            choice = LibraryChoice.of(this, max(this.version, version), cuda)
             choices.append(
                 choice._replace(cap=Pin(pin.name, below) if choices else None, floats=True)
             )

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from envfit.fit import pins
 from envfit.fit.kernels import NATIVE, UNSERVED, Reach
-from envfit.fit.libraries import Choice
+from envfit.fit.libraries import LibraryChoice
 from envfit.matrices import Matrix
 from envfit.matrices.tables.frameworks import PYTHON
 from envfit.model.machine import Host, Machine
@@ -50,7 +50,7 @@ class Part:
         self.options, self.matrix = options, matrix
 
     @cached_property
-    def libraries(self) -> Sequence[Choice]:
+    def libraries(self) -> Sequence[LibraryChoice]:
         """Those under it that must serve the GPUs too."""
         return ()
 

@@ -22,13 +22,15 @@ _RUNTIMES: dict[str | None, type[Part]] = {"cuda": CudaPart}
 
 
 def check(
-    stack: Stack, machine: Machine | Host, matrix: Matrix, options: Options = Options()
+    stack: Stack, machine: Machine | Host, matrix: Matrix, options: Options | None = None
 ) -> "Fit":
     """A `Host` may leave some of its machine's GPUs out. Each rule runs when it is first needed."""
     host = machine if isinstance(machine, Host) else host_of(machine, matrix)
     return Fit(
         tuple(
-            _RUNTIMES.get(artifact.runtime, Part)(artifact, stack, host, options, matrix)
+            _RUNTIMES.get(artifact.runtime, Part)(
+                artifact, stack, host, options or Options(), matrix
+            )
             for artifact in stack.artifacts
         )
     )

@@ -1,25 +1,23 @@
 """`export`: a lock's stacks for conda-lock, conda, uv or pip."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError, did_you_mean
 from envfit.formats import exports
-from envfit.hardware.describe import detect
-from envfit.indexes.backend import Progress, silent
+from envfit.hardware.detect import detect_host
+from envfit.indexes.backend import Progress
 from envfit.indexes.conda import channel_url
 from envfit.indexes.preferences import CHANNEL
 from envfit.indexes.settings import PYPI, Settings
-from envfit.installer.install import load_settings
-from envfit.locks.follow import from_lock, staleness
+from envfit.locks.follow import from_lock
 from envfit.locks.lock import Lock, LockedStack
-from envfit.locks.text import read_lock
-from envfit.matrices import Matrix, load_matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.platforms import wheel_platform
-from envfit.workspace import LOCK, root
+from envfit.workspace import LOCK
 
 FORMATS = tuple(exports.FORMATS)
 
@@ -44,47 +42,37 @@ class Export:
         }
 
 
-def export(
+def stacks_for(
     format: str,
-    stacks: str | Iterable[str] = (),
-    machines: Machine | Sequence[Machine] | None = None,
-    *,
-    companion: str = "",
-    folder: str | Path | None = None,
-    mirrors: Iterable[str] = (),
-    without_indexes: Iterable[str] = (),
-    offline: bool = False,
-    cache_dir: str | Path | None = None,
-    progress: Progress = silent,
-    matrix: Matrix | None = None,
-) -> Export:
-    """The `stacks` of these names, or else the one for `machines` (default: this host).
-
-    A file holds one stack, and conda-lock's one for each platform. Nothing is resolved, but
-    `pylock` and `conda-lock` ask the indexes where the files are.
-    """
-    if format not in FORMATS:
-        raise InputError(f"Unknown format {format!r}.", hint=did_you_mean(format, FORMATS))
-    matrix, path, mirrors = matrix or load_matrix(), Path(folder or root()) / LOCK, list(mirrors)
-    lock, settings = (
-        read_lock(path),
-        load_settings(mirrors, offline, cache_dir, matrix, without_indexes),
-    )
-    names = [stacks] if isinstance(stacks, str) else list(stacks)
+    lock: Lock,
+    path: Path,
+    names: Sequence[str],
+    machines: Sequence[Machine],
+    matrix: Matrix,
+) -> list[LockedStack]:
     several = format == "conda-lock"
     if names and machines:
         raise InputError("--stack and a machine each choose a stack; give one or the other.")
     if names:
-        chosen = _named(lock, names, several)
-    elif machines:
+        return _named(lock, names, several)
+    if machines:
         picked = from_lock(path, machines, matrix=matrix)
         (stack,) = _named(lock, [picked.name], several)
         # Here alone is it known which cards to hide.
-        chosen = [replace(stack, plan=replace(picked.plan, warnings=()))]
-    else:
-        chosen = _by_default(lock, path, several, matrix)
+        return [replace(stack, plan=replace(picked.plan, warnings=()))]
+    return _by_default(lock, path, several, matrix)
 
-    notes = list(staleness(lock, path.parent, matrix))
+
+def written(
+    format: str,
+    lock: Lock,
+    chosen: Sequence[LockedStack],
+    notes: list[str],
+    companion: str,
+    mirrors: Sequence[str],
+    settings: Settings,
+    progress: Progress,
+) -> Export:
     if rest := [s.name for s in lock.stacks if all(s.name != one.name for one in chosen)]:
         notes.append(f"{LOCK} also has {', '.join(rest)}, which --stack NAME exports.")
     # Only a mirror that is named for this export goes into the file; the user's usual ones don't.
@@ -100,10 +88,10 @@ def export(
     )
 
     def text(format: str) -> str:
-        written = exports.FORMATS[format](chosen, context)
+        found = exports.FORMATS[format](chosen, context)
         for name, url in {index[:2] for stack in chosen for index in stack.resolution.indexes}:
-            written = written.replace(f"{url}/", f"{through.get(name, url)}/")
-        return written
+            found = found.replace(f"{url}/", f"{through.get(name, url)}/")
+        return found
 
     beside = text("requirements") if format == "explicit" else None
     return Export(format, tuple(stack.name for stack in chosen), text(format), beside, tuple(notes))
@@ -129,9 +117,9 @@ def _by_default(lock: Lock, path: Path, several: bool, matrix: Matrix) -> list[L
     """This host's stack, or the only one of its platform; with `several`, others' newest too."""
     if len(lock.stacks) == 1:
         return list(lock.stacks)
-    host = detect(matrix)
+    host = detect_host(matrix)
     try:
-        own = _named(lock, [from_lock(path, host, matrix=matrix).name], several)
+        own = _named(lock, [from_lock(path, [host], matrix=matrix).name], several)
     except EnvfitError:
         own = [s for s in lock.stacks if s.plan.platform == wheel_platform(host.platform)]
         own = own if len(own) == 1 else []

@@ -15,7 +15,7 @@ from envfit.formats import checksums
 from envfit.formats.render import render
 from envfit.locks.text import read_lock
 from envfit.model.machine import Json
-from envfit.workspace import DEFAULT_PREFIX, LOCK, root
+from envfit.workspace import LOCK
 
 SCRIPTS = ("setup.sh", "setup.ps1")
 _LINE_ENDS = "/setup.sh text eol=lf"
@@ -40,18 +40,9 @@ class Onboarding:
         }
 
 
-def onboard(
-    folder: str | Path | None = None,
-    *,
-    prefix: str | Path = DEFAULT_PREFIX,
-    source: str | None = None,
-    force: bool = False,
-) -> Onboarding:
-    """Write the scripts beside the lock. `source` defaults to where this envfit came from."""
-    folder = Path(folder or root())
+def write_scripts(folder: Path, prefix: str, source: str, *, force: bool) -> Onboarding:
     read_lock(folder / LOCK)
-    source = own_source() if source is None else source.strip()
-    for flag, text in (("--source", source), ("--prefix", str(prefix))):
+    for flag, text in (("--source", source), ("--prefix", prefix)):
         if not text.strip() or not text.isprintable() or text.startswith("-"):
             raise InputError(f"{flag} is empty, starts with a dash, or has a control character.")
     if redact(source) != source:
@@ -77,7 +68,7 @@ def onboard(
     paths = tuple(folder / name for name in SCRIPTS)
     texts = {}
     for path in paths:
-        text = render(f"{path.name}.j2", source=source, prefix=str(prefix))
+        text = render(f"{path.name}.j2", source=source, prefix=prefix)
         # Without this mark, Windows PowerShell reads a script in the local code page.
         mark = "\ufeff" if path.suffix == ".ps1" and not text.isascii() else ""
         texts[path] = mark + text

@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 
 from envfit import files, resources
 from envfit.explain.commands import command_line
+from envfit.files import one_line
 from envfit.formats.addresses import addressed
 from envfit.model.indexes import FurtherIndex
 from envfit.model.plan import PREFIX, Plan
@@ -19,10 +20,6 @@ from envfit.model.platforms import Platform, marker_values
 from envfit.model.versions import Pin, package_of
 
 _PROVEN = "No newer than it was seen to work with. Drop a limit if a package needs more."
-
-
-def one_line(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def comment(text: str) -> str:

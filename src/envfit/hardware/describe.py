@@ -1,16 +1,16 @@
 """The machines that a command is about: this host, a typed description, or files."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar, cast
 
 from envfit import files as text_files
 from envfit.errors import InputError
-from envfit.matrices import Matrix, load_matrix
+from envfit.hardware.detect import detect_host
+from envfit.matrices import Matrix
 from envfit.matrices import fields as f
 from envfit.model.machine import Gpu, Machine, Statement
 from envfit.model.platforms import Platform, has_windows_driver, is_linux
@@ -18,31 +18,22 @@ from envfit.model.versions import Driver, version
 
 T = TypeVar("T")
 FILE_LIMIT = 200 * text_files.MB
-TEAM_FILES = (".toml", ".lock")
 _OTHER_MAKER = r"(?i)\b(amd|radeon|instinct|intel|arc|apple)\b|^rx ?\d|^mi\d"
 
 
-def detect(matrix: Matrix | None = None) -> Machine:
-    """This host: its GPUs, driver and platform, and the probe that told."""
-    return machines(matrix=matrix)[0]
-
-
-def machines(
-    files: Iterable[str | Path] = (),
-    gpus: Iterable[str] = (),
+def describe(
+    matrix: Matrix,
+    paths: Sequence[str] = (),
+    names: Sequence[str] = (),
     driver: str | None = None,
     platform: str | None = None,
     glibc: str | None = None,
-    matrix: Matrix | None = None,
+    listed: Callable[[str], list[Machine]] = lambda path: [],
 ) -> tuple[Machine, ...]:
-    """The machines in `files`, else one with `gpus`, else this host. Their names are distinct.
+    """Those in `paths`, else one with the GPUs of these `names`, else this host.
 
-    Among `files` may be `envfit.toml`, or the name of one of its machines.
-    `driver`, `platform` and `glibc` replace what was read or detected.
+    `listed` is asked first for each path: a team's files and names are not read here.
     """
-    matrix = matrix or load_matrix()
-    paths = [str(path) for path in ([files] if isinstance(files, str | Path) else files)]
-    names = [gpus] if isinstance(gpus, str) else list(gpus)
     if paths and names:
         raise InputError(
             "--gpu and --machine each describe a machine; give one or the other.",
@@ -50,12 +41,14 @@ def machines(
         )
     system = _flag("--platform", platform, lambda text: cast(Platform, f.platform(text)))
     if paths:
-        found = [machine for path in dict.fromkeys(paths) for machine in _read(path, matrix)]
+        found = [
+            machine
+            for path in dict.fromkeys(paths)
+            for machine in listed(path) or _read(path, matrix)
+        ]
     elif names:
         found = [_typed(names, driver, matrix)]
     else:
-        from envfit.hardware.detect import detect_host
-
         found = [detect_host(matrix, system)]
         if driver is not None and _driver(driver) and not found[0].gpus:
             raise InputError(
@@ -86,11 +79,6 @@ def _read(path: str, matrix: Matrix) -> list[Machine]:
     from envfit.hardware.gpu_names import one_line
 
     place, name = ("Standard input", "stdin") if path == "-" else (path, one_line(Path(path).stem))
-    if path != "-" and (path.lower().endswith(TEAM_FILES) or not os.path.lexists(path)):
-        from envfit.locks.members import named_by
-
-        if listed := named_by(path, matrix):
-            return listed
     found = read_machines(text_files.read_text(path, FILE_LIMIT, log=True), place, name, matrix)
     # A pipe can't be read again, and a fleet's file names more than one of its machines.
     if len(found) == 1 and Path(path).is_file():
@@ -98,7 +86,7 @@ def _read(path: str, matrix: Matrix) -> list[Machine]:
     return found
 
 
-def _typed(names: list[str], driver: str | None, matrix: Matrix) -> Machine:
+def _typed(names: Sequence[str], driver: str | None, matrix: Matrix) -> Machine:
     from envfit.hardware.gpu_names import needs_arm, one_line, parse_gpu
 
     gpus: list[Gpu] = []

@@ -61,10 +61,5 @@ def _follows_the_lock(receipt: Receipt, root: Path) -> bool:
     return "lock" in receipt.asked or Path(receipt.prefix) == (root / DEFAULT_PREFIX).resolve()
 
 
-def run(command: Sequence[str], prefix: str | Path | None = None) -> int:
-    """Run `command` as if the environment were activated, and give its exit code."""
-    return start(prepare(command, prefix))
-
-
 def start(launch: Launch) -> int:
     return subprocess.run(launch.words, env=launch.variables, check=False).returncode

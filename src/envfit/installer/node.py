@@ -9,7 +9,7 @@ from envfit.environments.receipt import Receipt
 from envfit.errors import EnvfitError, InputError
 from envfit.explain.sentences import sentence
 from envfit.fit import Options, check, host_of
-from envfit.hardware.describe import detect
+from envfit.hardware.detect import detect_host
 from envfit.indexes.records import Resolution
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
@@ -23,7 +23,7 @@ _DECISIVE = ("driver", "glibc", "libraries", "kernels", "branch")
 
 def check_node(receipt: Receipt, matrix: Matrix) -> Iterator[str]:
     """Warnings; or an error, if the stack can serve none of the GPUs that the job has here."""
-    machine = detect(matrix)
+    machine = detect_host(matrix)
     if not any(gpu.visible for gpu in machine.gpus):
         return
     if not receipt.uses_gpu:

@@ -1,23 +1,22 @@
 """What to try after an install that failed its checks. Nothing here repeats what failed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
-from envfit.api.solve import solve
-from envfit.errors import InputError
 from envfit.explain.commands import command_line
-from envfit.explain.solution import Solution
+from envfit.explain.solution import Solution, solved
+from envfit.installer.choice import Choice
 from envfit.matrices import Matrix
 from envfit.model.diagnosis import Diagnosis, Fix
-from envfit.model.machine import Machine
 from envfit.model.plan import Plan
+from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.stack import Artifact
-from envfit.model.versions import minor, package_of
-from envfit.projects.specs import read_framework
+from envfit.model.versions import minor, specifier
+from envfit.projects.specs import read_packages
 from envfit.solver.history import lines_by_distance
 from envfit.workspace import CONFIG
 
@@ -33,63 +32,53 @@ class Unproven(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Asked:
-    """The arguments of `solve` that gave a plan."""
-
-    frameworks: Sequence[str]
-    machines: Sequence[Machine]
-    options: Mapping[str, Any]
-    matrix: Matrix
-
-    def again(self, frameworks: Sequence[str] | None = None, **changes: Any) -> Solution:
-        frameworks = self.frameworks if frameworks is None else frameworks
-        try:
-            return solve(
-                frameworks, self.machines, matrix=self.matrix, **{**self.options, **changes}
-            )
-        except InputError:
-            return Solution()
-
-
-@dataclass(frozen=True)
 class Failure:
     plan: Plan
     # The framework that failed, if it was not the machine.
     build: Artifact | None
     unproven: Sequence[Unproven]
     diagnosis: Diagnosis | None
-    # None for a plan that came from a lock.
-    asked: Asked | None
+    choice: Choice
     # The flags of `install` that `solve` lacks.
     flags: Sequence[str]
+    matrix: Matrix
 
     def fixes(self) -> Iterator[Fix]:
         findings = self.diagnosis.findings if self.diagnosis else ()
         if self.build is None or (findings and findings[0].cause == "driver-broken"):
             own = findings[0].fixes if findings else ()
             yield from own or [Fix("Look for the cause on this machine.", "envfit doctor")]
-        elif self.asked is None:
+        elif self.choice.request is None:
             yield self._in_the_lock(self.build)
         else:
-            found = [*self._as_proven(self.asked), *self._other_release(self.asked, self.build)]
+            found = [
+                *self._as_proven(self.choice.request),
+                *self._other_release(self.choice.request, self.build),
+            ]
             yield from found or [Fix("No other release fits. Report the output above as a bug.")]
+
+    def _solved(self, request: Request) -> Solution:
+        return solved(request, self.choice.machines, self.matrix)
 
     def _offer(self, summary: str, solution: Solution, *more: str) -> Iterator[Fix]:
         if solution.fits and solution.arguments is not None:
             words = ("envfit", "install", *solution.arguments, *self.flags, *more)
             yield Fix(summary, command_line(words, self.plan.platform))
 
-    def _as_proven(self, asked: Asked) -> Iterator[Fix]:
+    def _as_proven(self, asked: Request) -> Iterator[Fix]:
         if not self.unproven:
             return
         names = {one.name for one in self.unproven}
-        packages = list(asked.options.get("packages", ()))
-        others = [line for line in packages if package_of(line) not in names]
-        if asked.options.get("as_of") == "today":
-            yield from self._offer("Take the proven versions.", asked.again(as_of=None))
+        packages = asked.packages
+        others = tuple(line for line in packages if line.name not in names)
+        if asked.as_of == "today":
+            yield from self._offer(
+                "Take the proven versions.", self._solved(replace(asked, as_of=None))
+            )
         else:
             # As limits, they are taken, or else the resolver names what stands against them.
-            solution = asked.again(packages=[*others, *self._limits])
+            limits = read_packages(self._limits, self.matrix)[1]
+            solution = self._solved(replace(asked, packages=others + limits))
             loosen = (
                 "" if others != packages else " It names any requirement that needs newer ones."
             )
@@ -99,13 +88,19 @@ class Failure:
     def _limits(self) -> list[str]:
         return [f"{one.name}<={one.proven}" for one in self.unproven]
 
-    def _other_release(self, asked: Asked, build: Artifact) -> Iterator[Fix]:
+    def _other_release(self, asked: Request, build: Artifact) -> Iterator[Fix]:
         """The nearest that needs no more warnings than this one did, if there is such."""
-        matrix, failed = asked.matrix, minor(build.version)
+        matrix, failed = self.matrix, minor(build.version)
         lines = lines_by_distance(Requirement(build.name, SpecifierSet(f"=={failed}.*")), matrix)
-        others = [f for f in asked.frameworks if read_framework(f, matrix).name != build.name]
+        others = [f for f in asked.frameworks if f.name != build.name]
         solutions = (
-            asked.again([*others, f"{build.name}=={line}"]) for line in lines if line != failed
+            self._solved(
+                replace(
+                    asked, frameworks=(*others, Requirement(build.name, specifier(f"=={line}.*")))
+                )
+            )
+            for line in lines
+            if line != failed
         )
         fitting = [s for s, _ in zip(solutions, range(_RELEASES_TRIED), strict=False) if s.fits]
         if fitting:

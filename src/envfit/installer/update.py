@@ -13,7 +13,7 @@ from envfit.environments.previous import Previous
 from envfit.environments.receipt import Receipt, list_packages
 from envfit.environments.staging import Staging
 from envfit.errors import EnvfitError
-from envfit.hardware.describe import detect
+from envfit.hardware.detect import detect_host
 from envfit.indexes.backend import Step
 from envfit.indexes.records import Resolution
 from envfit.indexes.settings import digest_of
@@ -146,7 +146,7 @@ class Update:
         """All that a pass depends on, but for the packages that envfit installed."""
         if not self.verify:
             return ""
-        host = detect(self.matrix)
+        host = detect_host(self.matrix)
         machine = [str(host.driver), [gpu.to_json() for gpu in host.gpus]]
         edits = [(path, (folder / path).stat().st_mtime_ns) for path in edited]
         return digest_of(
@@ -154,14 +154,14 @@ class Update:
         )
 
     def _check(self, folder: Path) -> "Verification":
-        from envfit.verifier.verify import check
+        from envfit.verifier.verify import run_checks
 
-        return check(
+        return run_checks(
             folder, progress=lambda text: self.job.progress(Step(text)), matrix=self.matrix
         )
 
     def _checked(self, outcome: Outcome, verification: "Verification") -> Outcome:
-        from envfit.verifier.verify import diagnosed
+        from envfit.doctor.diagnose import diagnosed
 
         verification = diagnosed(verification, lambda t: self.job.progress(Step(t)), self.matrix)
         if outcome.action == "undone":

@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.fit import Choice, Part
+from envfit.fit import LibraryChoice, Part
 from envfit.indexes.records import Resolution
 from envfit.matrices import Matrix
 from envfit.model.plan import Plan
@@ -64,7 +64,7 @@ def stack_of(plan: Plan, matrix: Matrix) -> Stack:
     return plan.stack._replace(artifacts=tuple(builds))
 
 
-def libraries(part: Part, resolution: Resolution) -> Iterator[Choice]:
+def libraries(part: Part, resolution: Resolution) -> Iterator[LibraryChoice]:
     """Where a build accepts a range, it is the release that was resolved that counts."""
     resolved = {package.name: package.version for package in resolution.pip}
     for choice in part.libraries:
@@ -74,7 +74,7 @@ def libraries(part: Part, resolution: Resolution) -> Iterator[Choice]:
             and choice.cuda
             and (row := part.matrix.library(choice.name, version(found), choice.cuda))
         ):
-            choice = Choice.of(row, version(found), choice.cuda)
+            choice = LibraryChoice.of(row, version(found), choice.cuda)
         yield choice
 
 

@@ -1,6 +1,6 @@
 """What a lock has for one machine, or the command that would make it have something."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.explain.commands import command_line, machine_flags, matrix_flags, request_flags
 from envfit.explain.solution import rejection, request_errors, solved
-from envfit.formats.render import one_line
+from envfit.files import one_line
 from envfit.locks import team
 from envfit.locks.config import find_config
 from envfit.locks.inputs import LATER_KINDS, Inputs
@@ -19,7 +19,7 @@ from envfit.locks.lock import Lock
 from envfit.locks.members import machine_of
 from envfit.locks.pick import Picked, misfits, pick, team_terms
 from envfit.locks.text import read_lock
-from envfit.matrices import Matrix, load_matrix
+from envfit.matrices import Matrix
 from envfit.matrices.names import known_names
 from envfit.model.machine import Machine
 from envfit.model.platforms import SYSTEMS
@@ -32,12 +32,12 @@ from envfit.solver.choice import is_blocked, wanted_host
 from envfit.solver.demands import demands_of, imported_frameworks
 from envfit.solver.fleet.kinds import collapse
 from envfit.solver.refusal import refusal
-from envfit.workspace import LOCK, root
+from envfit.workspace import LOCK
 
 
 def from_lock(
-    path: str | Path | None = None,
-    machines: team.Machines = None,
+    path: Path,
+    fleet: Sequence[Machine],
     *,
     cpu: bool = False,
     require_gpu: bool = False,
@@ -45,12 +45,11 @@ def from_lock(
     hide_gpus: Iterable[int] = (),
     strict_driver: bool = False,
     allow_jit: bool = False,
-    matrix: Matrix | None = None,
+    matrix: Matrix,
 ) -> Picked:
-    """The stack for `machines` (default: this host), or an error that says how to get one."""
+    """The stack for `fleet`, or an error that says how to get one."""
     if cpu and require_gpu:
         raise InputError("--cpu and --require-gpu contradict each other.")
-    matrix, path = matrix or load_matrix(), Path(path or root() / LOCK)
     lock = read_lock(path)
     shared = team_terms(lock, cpu=cpu)
     terms = replace(
@@ -61,13 +60,12 @@ def from_lock(
         allow_jit=allow_jit or shared.allow_jit,
         hide_gpus=tuple(sorted(set(hide_gpus))),
     )
-    fleet = team.fleet_of(machines, matrix)
     picks = []
     for machine in fleet if len(fleet) == 1 else (kind.machine for kind in collapse(fleet)):
         with request_errors(matrix):
             found = pick(lock, machine, terms, matrix, _twins(lock.inputs, machine, matrix))
-        if found is None:
-            raise _refusal(lock, machine, terms, path.parent, matrix)
+            if found is None:
+                raise _refusal(lock, machine, terms, path.parent, matrix)
         picks.append(found)
     if len({(one.name, one.plan.env) for one in picks}) > 1:
         raise InputError(

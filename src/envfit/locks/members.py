@@ -8,15 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from envfit.errors import InputError, did_you_mean
-from envfit.hardware.describe import TEAM_FILES
-from envfit.hardware.describe import machines as find_machines
+from envfit.hardware.describe import describe
 from envfit.locks import config
 from envfit.locks.inputs import Inputs, Member, machine_name, merged
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.platforms import has_windows_driver, is_linux
 from envfit.model.versions import version
-from envfit.workspace import CONFIG, LOCK, root
+from envfit.workspace import CONFIG, LOCK, TEAM_FILES, root
 
 _MOST_SUGGESTED = 50
 
@@ -189,11 +188,11 @@ def require_known(machines: Iterable[Machine]) -> None:
 def machine_of(member: Member, matrix: Matrix) -> Machine:
     """The first of a member's machines."""
     try:
-        (machine,) = find_machines(
-            gpus=member.gpus or ["none"],
+        (machine,) = describe(
+            matrix,
+            names=member.gpus or ["none"],
             driver=member.driver or None,
             platform=member.platform,
-            matrix=matrix,
         )
     except InputError as error:
         error.message = f"The machine {member.names[0]}: {error.message}"

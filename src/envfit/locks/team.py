@@ -6,26 +6,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from envfit.credentials import redact
 from envfit.errors import InputError
 from envfit.explain.solution import solved
 from envfit.files import exclusive, write_text
-from envfit.hardware.describe import machines as find_machines
 from envfit.indexes.records import portable
 from envfit.locks import config, members
 from envfit.locks.inputs import Inputs, without
-from envfit.matrices import Matrix, load_matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.request import SWITCHES, Request
 from envfit.model.versions import package_of
 from envfit.projects.find import has_project
 from envfit.projects.request import read_indexes, request
 from envfit.projects.specs import read_day
-from envfit.workspace import CONFIG, LOCK, root
-
-Machines = Machine | Sequence[Machine] | None
+from envfit.workspace import CONFIG, LOCK
 
 
 @dataclass(frozen=True)
@@ -54,23 +50,17 @@ class Team:
         }
 
 
-def init(
-    frameworks: str | Iterable[str] = (),
-    machines: Machines = None,
+def create(
+    folder: Path,
+    flags: Inputs,
+    given: Sequence[Machine],
+    name: str | None,
+    matrix: Matrix,
     *,
-    name: str | None = None,
-    force: bool = False,
-    folder: str | Path | None = None,
-    matrix: Matrix | None = None,
-    **wanted: Any,
+    named: bool,
+    force: bool,
 ) -> Team:
-    """Write `envfit.toml` for `machines` (default: this host). `wanted` is as for `solve`.
-
-    The folder's own dependency files, if it has any, are the project. A lock that has no
-    config is the starting point, unless `force`.
-    """
-    matrix, folder = matrix or load_matrix(), Path(folder or root())
-    flags, given = with_flags(Inputs(), folder, frameworks, **wanted), fleet_of(machines, matrix)
+    """Unless they were `named`, the `given` machines are only a default."""
     with exclusive(folder / CONFIG):
         found = None if force else members.team_inputs(folder)
         if found and found.path.name != LOCK:
@@ -82,31 +72,20 @@ def init(
         fleet, added = members.joining(given, name, inputs.machines, folder, matrix)
         # What is wrong with the request is told now, and not by the first 'envfit lock'.
         solved(request_of(inputs, folder, matrix), fleet[:1], matrix)
-        if machines or not found:
+        if named or not found:
             members.require_known(fleet)
             inputs = inputs.with_machines(added)
         write_text(folder / CONFIG, config.created(inputs))
     return Team(folder / CONFIG, inputs)
 
 
-def list_machines(folder: str | Path | None = None) -> Team:
-    """Those of `envfit.toml`, or else those that `envfit.lock` was made for."""
-    folder = Path(folder or root())
+def read(folder: Path) -> Team:
     if found := members.team_inputs(folder):
         return Team(*found)
     raise InputError(f"There is no {folder / CONFIG}.", hint="Write it with: envfit init")
 
 
-def add_machines(
-    machines: Machines = None,
-    *,
-    name: str | None = None,
-    folder: str | Path | None = None,
-    matrix: Matrix | None = None,
-) -> Team:
-    """Add `machines` (default: this host) to the list. One that is on it already is updated."""
-    matrix, folder = matrix or load_matrix(), Path(folder or root())
-    given = fleet_of(machines, matrix)
+def add(folder: Path, given: Sequence[Machine], name: str | None, matrix: Matrix) -> Team:
     with exclusive(folder / CONFIG):
         team = Team(*members.team_inputs(folder) or (folder / CONFIG, Inputs()))
         fleet, added = members.joining(given, name, team.inputs.machines, folder, matrix)
@@ -114,10 +93,9 @@ def add_machines(
         return _changed(team, team.inputs.with_machines(added))
 
 
-def remove_machines(names: str | Iterable[str], folder: str | Path | None = None) -> Team:
-    names, folder = [names] if isinstance(names, str) else list(names), Path(folder or root())
+def remove(folder: Path, names: Sequence[str]) -> Team:
     with exclusive(folder / CONFIG):
-        team = list_machines(folder)
+        team = read(folder)
         known = set(team.inputs.names)
         if unknown := [name for name in names if name not in known]:
             hint = members.suggestion(unknown[0], team.inputs)
@@ -138,7 +116,7 @@ def _changed(team: Team, inputs: Inputs) -> Team:
 def with_flags(
     inputs: Inputs,
     folder: Path,
-    frameworks: str | Iterable[str] = (),
+    frameworks: Iterable[str] = (),
     *,
     python: str | None = None,
     packages: Iterable[str] = (),
@@ -152,9 +130,8 @@ def with_flags(
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if project is not None:
         project = Path(os.path.relpath(Path(project).expanduser(), folder)).as_posix()
-    names = [frameworks] if isinstance(frameworks, str) else frameworks
     given: Json = {
-        "frameworks": tuple(" ".join(text.split()) for text in names),
+        "frameworks": tuple(" ".join(text.split()) for text in frameworks),
         "dependencies": tuple(" ".join(text.split()) for text in packages),
         "python": python and python.strip(),
         "project": project,
@@ -182,11 +159,6 @@ def request_of(inputs: Inputs, folder: Path, matrix: Matrix) -> Request:
     )
     indexes = (replace(index, origin=CONFIG) for index in read_indexes(inputs.indexes, folder))
     return replace(wanted, indexes=tuple(indexes))
-
-
-def fleet_of(machines: Machines, matrix: Matrix) -> Sequence[Machine]:
-    """By default, this host."""
-    return [machines] if isinstance(machines, Machine) else machines or find_machines(matrix=matrix)
 
 
 def joined(inputs: Inputs, flags: Inputs, matrix: Matrix) -> Inputs:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from envfit.errors import EnvfitError, InputError, did_you_mean
 from envfit.explain.solution import Solution, request_errors, worded
 from envfit.files import exclusive, write_all
-from envfit.indexes.backend import Progress, silent
+from envfit.hardware.detect import detect_host
+from envfit.indexes.backend import Progress
 from envfit.indexes.settings import Settings
-from envfit.installer.install import load_settings
 from envfit.locks import config, members, team
 from envfit.locks.follow import outdating, with_requirements
 from envfit.locks.inputs import Inputs, without
@@ -19,17 +19,16 @@ from envfit.locks.lock import Lock, LockedStack
 from envfit.locks.pick import misfits, pick, team_terms
 from envfit.locks.text import dumps, read_lock
 from envfit.locks.warnings import assumed_drivers, differences
-from envfit.matrices import Matrix, load_matrix
+from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.request import Request
 from envfit.model.versions import canonical_name
 from envfit.projects.find import has_project
-from envfit.projects.request import read_indexes
 from envfit.solver.fleet.groups import Earlier
 from envfit.solver.fleet.kinds import collapse
 from envfit.solver.fleet.modest import modestly
 from envfit.solver.search import search
-from envfit.workspace import CONFIG, LOCK, root
+from envfit.workspace import CONFIG, LOCK
 
 
 @dataclass(frozen=True)
@@ -61,53 +60,22 @@ class Locking:
         }
 
 
-def lock(
-    frameworks: str | Iterable[str] = (),
-    machines: team.Machines = None,
-    *,
-    add: bool = False,
-    name: str | None = None,
-    upgrade: bool | str | Iterable[str] = False,
-    check: bool = False,
-    folder: str | Path | None = None,
-    mirrors: Iterable[str] = (),
-    without_indexes: Iterable[str] = (),
-    offline: bool = False,
-    cache_dir: str | Path | None = None,
-    progress: Progress = silent,
-    matrix: Matrix | None = None,
-    **wanted: Any,
-) -> Locking:
-    """Write `envfit.lock` for `envfit.toml`, to which `machines` and the arguments of `solve` add.
+class Job(NamedTuple):
+    folder: Path
+    flags: Inputs
+    machines: Sequence[Machine]
+    name: str | None
+    upgrade: bool | str | tuple[str, ...]
+    check: bool
+    settings: Callable[[], Settings]
+    progress: Progress
+    matrix: Matrix
 
-    With no such file, the earlier lock's inputs stand in for it. `add` adds this host, if no
-    `machines` are given. `upgrade` moves every pin, or those that it names. `check` only compares
-    the inputs with the lock's.
-    """
-    matrix, folder = matrix or load_matrix(), Path(folder or root())
-    path = folder / LOCK
-    if check and (add or upgrade):
-        raise InputError("--check changes nothing, so it goes with neither --add nor --upgrade.")
-    if check and not path.exists():
+
+def update(job: Job) -> Locking:
+    folder, path = job.folder, job.folder / LOCK
+    if job.check and not path.exists():
         return Locking(path, "stale", changes=(f"{path} does not exist",))
-
-    def settings() -> Settings:
-        """An address that is given here may hold a secret, which the inputs leave out."""
-        found = load_settings(mirrors, offline, cache_dir, matrix, without_indexes)
-        return replace(found, further=(*read_indexes(wanted.get("indexes", ())), *found.further))
-
-    mirrors, without_indexes = tuple(mirrors), tuple(without_indexes)
-    job = _Job(
-        folder,
-        team.with_flags(Inputs(), folder, frameworks, **wanted),
-        team.fleet_of(machines, matrix) if machines or add else (),
-        name,
-        upgrade if isinstance(upgrade, bool | str) else tuple(upgrade),
-        check,
-        settings,
-        progress,
-        matrix,
-    )
     # Resolving takes too long to keep others waiting, so it is done again if one came between.
     while True:
         before = _state(folder)
@@ -120,25 +88,13 @@ def lock(
                 return result
 
 
-class _Job(NamedTuple):
-    folder: Path
-    flags: Inputs
-    machines: Sequence[Machine]
-    name: str | None
-    upgrade: bool | str | tuple[str, ...]
-    check: bool
-    settings: Callable[[], Settings]
-    progress: Progress
-    matrix: Matrix
-
-
 def _state(folder: Path) -> list[tuple[int, int, int]]:
     paths = (folder / name for name in (CONFIG, config.PYPROJECT, LOCK))
     found = (path.stat() for path in paths if path.exists())
     return [(one.st_ino, one.st_mtime_ns, one.st_size) for one in found]
 
 
-def _attempt(job: _Job) -> tuple[Locking, dict[Path, str]]:
+def _attempt(job: Job) -> tuple[Locking, dict[Path, str]]:
     """The result, and the files to write for it."""
     folder, matrix, path = job.folder, job.matrix, job.folder / LOCK
     found = config.find_config(folder)
@@ -149,7 +105,7 @@ def _attempt(job: _Job) -> tuple[Locking, dict[Path, str]]:
     asked = _what(stated, earlier, job)
     if job.name is not None and asked.machines and not job.machines:
         raise InputError("--name names a machine that is being added.", hint="Add --add.")
-    newcomers = job.machines or ([] if asked.machines else team.fleet_of(None, matrix))
+    newcomers = job.machines or ([] if asked.machines else [detect_host(matrix)])
     given, added = members.joining(newcomers, job.name, asked.machines, folder, matrix)
     staying = without(asked.machines, (machine.name for machine in given))
     asked = asked.with_machines(added)
@@ -196,7 +152,7 @@ def _told(result: Locking, matrix: Matrix) -> Locking:
 
 
 def _stacks(
-    job: _Job, request: Request, fleet: Sequence[Machine], earlier: Lock | None
+    job: Job, request: Request, fleet: Sequence[Machine], earlier: Lock | None
 ) -> tuple[Solution, tuple[LockedStack, ...]]:
     matrix, moved = job.matrix, _upgraded(job.upgrade, earlier, job.matrix)
     kept = None if job.upgrade is True else earlier
@@ -228,7 +184,7 @@ def _earlier(path: Path, replaceable: bool) -> Lock | None:
         return None
 
 
-def _what(stated: Inputs, earlier: Lock | None, job: _Job) -> Inputs:
+def _what(stated: Inputs, earlier: Lock | None, job: Job) -> Inputs:
     """What a config leaves open stays as it was locked; then the flags are added."""
     if earlier and not stated.frameworks and stated.project is None:
         stated = replace(stated, project=earlier.inputs.project)

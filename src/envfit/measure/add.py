@@ -1,17 +1,14 @@
 """Add one release to the user's overlay, measured from its wheels."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
 
-from envfit import resources
-from envfit.binaries.source import Progress
 from envfit.credentials import redact
 from envfit.errors import InputError
-from envfit.indexes.settings import Settings
 from envfit.matrices import Matrix, load_matrix
 from envfit.matrices.tables.frameworks import BUILD
 from envfit.matrices.tables.wheels import Series
@@ -72,35 +69,22 @@ class Addition:
         }
 
 
-def add_release(
+def measure_release(
     release: str,
-    platforms: Sequence[Platform] = (),
-    *,
-    overlay: str | Path | None = None,
-    mirrors: Iterable[str] = (),
-    progress: Progress | None = None,
+    platforms: Sequence[Platform],
+    folder: Path,
+    downloads: Downloads,
+    flags: Sequence[str],
+    matrix: Matrix,
 ) -> Addition:
-    """Measure the builds of `release` for `platforms`, by default this host's, into `overlay`.
-
-    `release` is `NAME==VERSION`, with `+cu126` for a build on the framework's own index. A range,
-    or a bare name, stands for the newest such release that has a GPU build.
-    """
-    folder = resources.default_overlay() if overlay is None else Path(overlay)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"The overlay {folder} is not a folder.")
-    matrix = load_matrix(folder) if folder.exists() else Matrix()
+    """Into the overlay `folder`, which `flags` name in a command."""
     spec, _, label = release.lower().partition("+")
     wanted = read_framework(spec, matrix)
-    if not platforms:
-        from envfit.hardware.describe import machines
-
-        platforms = [machine.platform for machine in machines(matrix=matrix)]
     everywhere = _series(wanted.name, platforms, matrix)
     variant = label.strip() or wanted.variant or None
     elsewhere = [series for series in everywhere if series.index]
     searched = elsewhere if label and elsewhere else [s for s in everywhere if not s.index]
 
-    downloads = Downloads(matrix, Settings.load(mirrors, indexes=matrix.index_urls), progress)
     offered = [
         candidate
         for series in searched
@@ -126,7 +110,6 @@ def add_release(
         build = keyed[version, row["variant"], row["platform"]]
         added.append(AddedBuild(build, written=True, differences=tuple(differences)))
 
-    flags = [] if overlay is None else ["--overlay", str(overlay)]
     command = shlex.join(["envfit", "solve", "--framework", f"{wanted.name}=={version}", *flags])
     notes = () if label else _other_index(elsewhere, version, matrix)
     file = path if any(item.written for item in added) else None

@@ -30,7 +30,7 @@ _SETTLED = timedelta(days=183)
 
 
 def best_python(fit: Fit, request: Request, matrix: Matrix) -> Version:
-    """Of those that move the fewest pins, the newest that was settled on the day; else the oldest."""
+    """Of those that move fewest pins, the newest that was settled by then, or the oldest."""
     cost = costs(fit)
     day = min(build.released for build in fit.artifacts)
     day = min(day, request.as_of) if isinstance(request.as_of, date) else day

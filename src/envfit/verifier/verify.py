@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from envfit.environments.find import find_environment
 from envfit.environments.receipt import Receipt
-from envfit.errors import EnvfitError, InputError, did_you_mean
-from envfit.matrices import Matrix, load_matrix
+from envfit.errors import InputError, did_you_mean
+from envfit.hardware.detect import detect_host
+from envfit.matrices import Matrix
 from envfit.verifier.activation import Activation, activate
 from envfit.verifier.result import Verification
 from envfit.verifier.runner import probed_modules
@@ -19,27 +18,7 @@ TIMEOUT = 300.0
 _LONGEST = 86_400
 
 
-def verify(
-    prefix: str | Path | None = None,
-    *,
-    frameworks: Iterable[str] = (),
-    cpu: bool = False,
-    timeout: float = TIMEOUT,
-    progress: Progress | None = None,
-    matrix: Matrix | None = None,
-) -> Verification:
-    """Check the frameworks in `prefix`, or in the active environment, on each GPU.
-
-    `frameworks` are names. They default to those that envfit installed there, else to all that
-    are found. `cpu` runs the same checks on the CPU, as happens anyway for envfit's CPU plans.
-    `timeout` is in seconds, for each stage. `progress` is given lines to show.
-    """
-    matrix, progress = matrix or load_matrix(), progress or (lambda line: None)
-    how: dict[str, Any] = {"frameworks": frameworks, "cpu": cpu, "timeout": timeout}
-    return diagnosed(check(prefix, progress=progress, matrix=matrix, **how), progress, matrix)
-
-
-def check(
+def run_checks(
     prefix: str | Path | None,
     *,
     frameworks: Iterable[str] = (),
@@ -72,23 +51,8 @@ def _promised(receipt: Receipt, matrix: Matrix) -> int | None:
     """How many GPUs the plan serves, if this is its machine and nothing else chooses among them."""
     if not receipt.gpus or "CUDA_VISIBLE_DEVICES" in os.environ:
         return None
-    from envfit.hardware.describe import detect
 
-    gpus = [gpu for gpu in detect(matrix).gpus if gpu.uuid]
+    gpus = [gpu for gpu in detect_host(matrix).gpus if gpu.uuid]
     same = {gpu.uuid for gpu in gpus} == set(receipt.gpus)
     # How many MIG instances CUDA shows one process depends on the driver.
     return sum(receipt.gpus.values()) if same and not any(g.mig_uuids for g in gpus) else None
-
-
-def diagnosed(result: Verification, progress: Progress, matrix: Matrix) -> Verification:
-    if result.status != "failed":
-        return result
-    from envfit.doctor.diagnose import diagnose
-
-    progress("Looking for the cause...")
-    details = [check.detail for check in result.checks if check.status == "failed"]
-    try:
-        found = diagnose("\n".join([result.log, *details]), prefix=result.prefix, matrix=matrix)
-    except EnvfitError as error:
-        return replace(result, notes=(*result.notes, f"No cause was sought. {error.message}"))
-    return replace(result, diagnosis=found)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from envfit.fit import Choice, Fit, Part
+from envfit.fit import Fit, LibraryChoice, Part
 from envfit.model.platforms import Platform, wheel_platform
 from envfit.model.stack import Artifact
 from envfit.solver.fleet.groups import Earlier, Group, Prospect
@@ -96,7 +96,7 @@ def _serves(model: Fit, stack: Fit, python: Version) -> bool:
     )
 
 
-def serves_as_well(library: Choice, instead_of: Choice, part: Part) -> bool:
+def serves_as_well(library: LibraryChoice, instead_of: LibraryChoice, part: Part) -> bool:
     """An old card's cap on cuDNN is harmless only while that cuDNN knows the new card."""
     return all(
         library.reach(capability, part.matrix).rank

@@ -1,0 +1,130 @@
+"""What to install: the stack that a lock has for the machine, or the one that the solver finds."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from packaging.requirements import Requirement as Pep508
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envfit import workspace
+from envfit.errors import EnvfitError, InputError
+from envfit.explain.solution import Solution, solved
+from envfit.indexes import constraints
+from envfit.indexes.records import Resolution
+from envfit.indexes.settings import Settings
+from envfit.matrices import Matrix
+from envfit.model.indexes import FurtherIndex
+from envfit.model.machine import Json, Machine
+from envfit.model.plan import Plan
+from envfit.model.request import Request
+from envfit.model.requirement import Requirement
+from envfit.model.versions import package_of
+from envfit.projects.request import read_indexes, request
+from envfit.workspace import LOCK
+
+if TYPE_CHECKING:
+    from envfit.locks.pick import Picked
+
+# The arguments that say what is wanted, which a lock has already settled.
+_WHAT = ("python", "packages", "project", "relax", "as_of")
+
+
+class Choice(NamedTuple):
+    """What to install. A lock also gives its packages."""
+
+    solution: Solution
+    resolution: Resolution | None = None
+    glibc: Version | None = None
+    # None for a lock.
+    request: Request | None = None
+    machines: Sequence[Machine] = ()
+    # Whether the CPU was asked for.
+    cpu: bool = False
+
+
+def choose(
+    frameworks: Sequence[str],
+    machines: Sequence[Machine],
+    settings: Settings,
+    *,
+    no_lock: bool,
+    matrix: Matrix,
+    **flags: Any,
+) -> Choice:
+    flagged = frameworks or any(flags.get(name) for name in _WHAT)
+    folder, cpu = workspace.root(), bool(flags.get("cpu"))
+    if not no_lock and os.path.lexists(folder / LOCK):
+        if flagged:
+            raise InputError(
+                f"{LOCK} decides what is installed here, and these flags ask for something else.",
+                hint="Drop them, or add --no-lock to ignore the lock.",
+            )
+        switches = {name: value for name, value in flags.items() if name not in _WHAT}
+        given = read_indexes(switches.pop("indexes", ()))
+        picked = _from_lock(folder, machines, matrix, switches)
+        plan = replace(picked.plan, further=(*given, *addresses(picked.resolution, folder, matrix)))
+        return Choice(Solution((plan,)), picked.resolution, machines=machines, cpu=cpu)
+    if not (no_lock or flagged):
+        from envfit.locks.config import find_config
+
+        if find_config(folder):
+            raise InputError(
+                f"This folder has a team's settings, but no {LOCK}.", hint="Run 'envfit lock'."
+            )
+    asked = request(frameworks, matrix=matrix, **flags)
+    solution = solved(asked, machines, matrix)
+    if solution.fits and (narrower := _constrained(asked, solution.plans[0], settings)):
+        within = solved(narrower, machines, matrix)
+        solution, asked = (within, narrower) if within.fits else (solution, asked)
+    if solution.fits and len(solution.plans) > 1:
+        raise InputError(
+            f"These machines need {len(solution.plans)} stacks, and an environment holds one.",
+            hint="Name one machine, or run 'envfit lock' for them all.",
+        )
+    glibc = min((m.glibc for m in machines if m.glibc), default=None)
+    return Choice(solution, None, glibc, asked, machines, cpu)
+
+
+def _constrained(asked: Request, plan: Plan, settings: Settings) -> Request | None:
+    """What to ask for instead, if pip's or uv's constraints rule out a release of the plan."""
+    wanted = {one.name: one for one in asked.frameworks}
+    moved = False
+    for line in constraints.read(settings):
+        for build in plan.builds:
+            limit = Pep508(line) if package_of(line) == package_of(build.pip[0]) else None
+            if limit and not limit.marker and build.version not in limit.specifier:
+                own = wanted.get(build.name, Requirement(build.name, SpecifierSet()))
+                wanted[own.name] = own._replace(versions=own.versions & limit.specifier)
+                moved = True
+    return replace(asked, frameworks=tuple(wanted.values())) if moved else None
+
+
+def addresses(resolution: Resolution, folder: Path, matrix: Matrix) -> tuple[FurtherIndex, ...]:
+    """The project's own indexes, whose addresses may hold what a lock leaves out."""
+    if not resolution.further:
+        return ()
+    from envfit.locks.text import read_lock
+    from envfit.projects.read import read_project
+
+    project = read_lock(folder / LOCK).inputs.project
+    return read_project(folder / project, matrix).indexes if project else ()
+
+
+def _from_lock(
+    folder: Path, machines: Sequence[Machine], matrix: Matrix, switches: Json
+) -> "Picked":
+    from envfit.locks.follow import from_lock, stale_changes
+    from envfit.locks.text import read_lock
+
+    if changes := stale_changes(read_lock(folder / LOCK), folder, matrix):
+        raise EnvfitError(
+            f"{LOCK} is out of date, so it would build an environment that lacks these changes.",
+            detail="\n".join(changes),
+            hint="Bring it up to date, then install again: envfit lock",
+            cause="stale-lock",
+        )
+    return from_lock(folder / LOCK, machines, matrix=matrix, **switches)
