@@ -17,7 +17,7 @@ from envfit.model.machine import Platform, marker_values
 from envfit.model.plan import PREFIX, Plan, command_line
 from envfit.model.versions import Pin, package_of
 
-_PROVEN = "No newer than it was seen to work with. Drop a limit if a package needs more."
+_PROVEN = "As it was seen to work. Drop a limit if a package needs more."
 
 
 def one_line(text: str) -> str:
