@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envfit.errors import InputError
+from envfit.explain.commands import spec
 from envfit.projects.specs import read_framework, read_frameworks, read_packages, read_python
 
 
@@ -23,7 +24,7 @@ from envfit.projects.specs import read_framework, read_frameworks, read_packages
 )
 def test_frameworks_as_people_type_them(matrix, typed, meant):
     wanted = read_framework(typed, matrix)
-    assert str(wanted) == meant
+    assert spec(wanted) == meant
     assert read_framework(meant, matrix) == wanted
 
 
@@ -33,7 +34,7 @@ def test_two_parts_mean_any_patch(matrix):
 
 
 def test_limits_on_one_framework_add_up(matrix):
-    assert [str(w) for w in read_frameworks(["torch>=2", "pytorch<2.3"], matrix)] == [
+    assert [spec(w) for w in read_frameworks(["torch>=2", "pytorch<2.3"], matrix)] == [
         "torch<2.3,>=2"
     ]
 
@@ -70,7 +71,8 @@ def test_bad_flags_get_exit_2_and_a_sentence(envfit, flags, says):
 
 
 def test_a_framework_among_other_packages_is_fitted(matrix):
-    assert read_packages(["Torch<2", "tqdm"], matrix) == (["Torch<2"], ("tqdm",))
+    frameworks, others = read_packages(["Torch<2", "tqdm"], matrix)
+    assert (frameworks, list(map(str, others))) == (["Torch<2"], ["tqdm"])
 
 
 @settings(max_examples=150)
@@ -80,4 +82,4 @@ def test_any_text_is_read_or_refused_and_what_is_read_prints_back(matrix, text):
         wanted = read_framework(f"torch{text}", matrix)
     except InputError:
         return
-    assert str(read_framework(str(wanted), matrix)) == str(wanted)
+    assert spec(read_framework(spec(wanted), matrix)) == spec(wanted)

@@ -139,7 +139,9 @@ def test_a_warning_on_the_way_is_in_the_json(frozen, envfit, monkeypatch):
 
 def test_export_on_a_login_node_takes_no_cpu_stack_unasked(frozen, envfit, monkeypatch):
     LOCK.write_text(LOCK.read_text().replace("osx-arm64", "linux-64"))
-    monkeypatch.setattr("envfit.formats.export.detect", lambda matrix: lab.machine("host", "none"))
+    monkeypatch.setattr(
+        "envfit.formats.export.detect_host", lambda matrix: lab.machine("host", "none")
+    )
     result = envfit("export --format requirements")
     assert result.code == 2 and read_lock(LOCK).stacks[0].name in result.err
 

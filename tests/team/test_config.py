@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from team.lab import FROZEN, H100, LAPTOP, MAC, V100, machine
 
+from envfit.api import team
 from envfit.errors import InputError
-from envfit.locks import team
 from envfit.locks.config import find_config
 from envfit.locks.inputs import Member
 from envfit.locks.members import machine_of

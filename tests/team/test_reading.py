@@ -8,20 +8,26 @@ import pytest
 import tomli
 from team.lab import FROZEN, H100, LAPTOP, MAC, OLD, RTX4090, V100, machine
 
+from envfit.api.arguments import fleet_of
 from envfit.errors import EnvfitError, InputError
 from envfit.explain.commands import machine_flags
 from envfit.locks.follow import from_lock, stale_changes
 from envfit.locks.text import dumps, read_lock
-from envfit.matrices import Matrix
+from envfit.matrices import Matrix, load_matrix
 from envfit.matrices.schema import Document
 
 LOCK = FROZEN / "format-1" / "envfit.lock"
 NEW, EARLIER = "linux-64-cuda12.6", "linux-64-cuda11.8"
 
 
+def picked_for(path, machines, matrix=None, **switches):
+    matrix = matrix or load_matrix()
+    return from_lock(path, fleet_of(machines, matrix), matrix=matrix, **switches)
+
+
 def refused(one, **switches):
     with pytest.raises(EnvfitError) as caught:
-        from_lock(LOCK, one, **switches)
+        picked_for(LOCK, one, **switches)
     assert caught.value.exit_code == 1
     return caught.value
 
@@ -47,14 +53,14 @@ def test_nothing_in_the_file_is_lost_by_reading_it():
     ids=lambda value: getattr(value, "name", ""),
 )
 def test_a_machine_gets_the_stack_that_fits_it(one, stack):
-    picked = from_lock(LOCK, one)
+    picked = picked_for(LOCK, one)
     assert picked.name == stack and picked.plan.machines == (one.name,)
     older = any("older release than others" in warning for warning in picked.plan.warnings)
     assert older == (one.name == "behind")
 
 
 def test_a_stack_comes_with_its_remedies_and_build_tools():
-    plan, resolution, _ = from_lock(LOCK, V100)
+    plan, resolution, _ = picked_for(LOCK, V100)
     assert dict(plan.env) == {"LAB_DATA": "$PREFIX/share"} and plan.library_dirs == ("lib",)
     packages = {package.name: package for package in resolution.pip}
     assert packages["torch"].version == "2.14.1+cu126"
@@ -63,7 +69,7 @@ def test_a_stack_comes_with_its_remedies_and_build_tools():
 
 def test_cards_are_hidden_on_the_host():
     desk = machine("desk", "K80,RTX 2060", "470.256.02")
-    assert dict(from_lock(LOCK, desk).plan.env)["CUDA_VISIBLE_DEVICES"] == "1"
+    assert dict(picked_for(LOCK, desk).plan.env)["CUDA_VISIBLE_DEVICES"] == "1"
     assert refused(desk, all_gpus=True).cause == "gpu-too-old"
 
 
@@ -89,10 +95,10 @@ def test_a_machine_that_no_stack_fits_is_told_the_command_that_adds_it(one, caus
 
 def test_a_fault_in_the_lock_is_heeded_and_a_later_one_is_told():
     turing = machine("t", "T4", "550.54.14", glibc="2.28")
-    assert from_lock(LOCK, turing).name == EARLIER
+    assert picked_for(LOCK, turing).name == EARLIER
     fault = {"id": "later", "effect": "refuse", "cause": "other", "summary": "Found later."}
     later = Matrix(overlay=[Document("", {"framework": "torch", "source": "-", "fault": [fault]})])
-    assert any("Found later." in w for w in from_lock(LOCK, V100, matrix=later).plan.warnings)
+    assert any("Found later." in w for w in picked_for(LOCK, V100, matrix=later).plan.warnings)
 
 
 def test_a_card_with_no_driver_is_not_given_anything():
@@ -104,9 +110,9 @@ def test_an_nvidia_host_gets_a_cpu_stack_only_when_it_asks(frozen):
     path.write_text(LOCK.read_text().replace("osx-arm64", "linux-aarch64"))
     grace = machine("grace", "GH200", "580.65.06", "linux-aarch64")
     with pytest.raises(EnvfitError, match="no stack that fits") as caught:
-        from_lock(path, grace)
+        picked_for(path, grace)
     assert "envfit install --cpu" in caught.value.detail
-    assert not from_lock(path, grace, cpu=True).plan.uses_gpu
+    assert not picked_for(path, grace, cpu=True).plan.uses_gpu
     assert "--add --gpu none" in refused(H100, cpu=True).hint
 
 
@@ -114,13 +120,13 @@ def test_a_lock_for_the_cpu_says_so_to_a_host_with_a_gpu(frozen):
     text = LOCK.read_text().replace("osx-arm64", "linux-aarch64")
     (frozen / "envfit.lock").write_text(text.replace("[inputs]", "[inputs]\ncpu = true"))
     with pytest.raises(EnvfitError, match="made for the CPU"):
-        from_lock(frozen / "envfit.lock", machine("grace", "GH200", "580.65.06", "linux-aarch64"))
+        picked_for(frozen / "envfit.lock", machine("grace", "GH200", "580.65.06", "linux-aarch64"))
 
 
 def test_machines_that_need_different_stacks_cannot_share_an_environment():
-    assert from_lock(LOCK, [V100, H100]).plan.machines == ("v100", "h100")
+    assert picked_for(LOCK, [V100, H100]).plan.machines == ("v100", "h100")
     with pytest.raises(InputError, match="different environments"):
-        from_lock(LOCK, [V100, OLD])
+        picked_for(LOCK, [V100, OLD])
 
 
 def test_it_opens_whole_with_matrices_that_know_no_framework(tmp_path, matrix):
@@ -128,7 +134,7 @@ def test_it_opens_whole_with_matrices_that_know_no_framework(tmp_path, matrix):
     for name in ("architectures", "toolkits", "gpus", "chips"):
         (tmp_path / f"{name}.toml").write_bytes((matrix.root / f"{name}.toml").read_bytes())
     for one in (V100, OLD, MAC):
-        assert from_lock(LOCK, one, matrix=Matrix(tmp_path)) == from_lock(LOCK, one)
+        assert picked_for(LOCK, one, matrix=Matrix(tmp_path)) == picked_for(LOCK, one)
 
 
 def test_check_is_offline_and_minds_only_the_inputs(frozen, envfit, monkeypatch):
@@ -149,7 +155,7 @@ def test_check_is_offline_and_minds_only_the_inputs(frozen, envfit, monkeypatch)
         "machines: removed h100",
     ]
     assert stale_changes(read_lock(LOCK), frozen, Matrix()) == ["machines: removed h100"]
-    assert not any("out of date" in text for text in from_lock(machines=V100).plan.warnings)
+    assert not any("out of date" in text for text in picked_for(frozen / "envfit.lock", V100).plan.warnings)
     assert Path("envfit.lock").read_bytes() == LOCK.read_bytes()
 
 
@@ -208,7 +214,7 @@ def test_a_wrong_value_gives_an_error_or_an_answer(tmp_path):
         changed = f"{lines[number].split(' = ')[0]} = {value}"
         path.write_text("\n".join([*lines[:number], changed, *lines[number + 1 :]]))
         try:
-            outcomes.add(from_lock(path, V100).name)
+            outcomes.add(picked_for(path, V100).name)
         except EnvfitError as error:
             outcomes.add(error.cause)
     assert "bad-input" in outcomes
