@@ -5,7 +5,13 @@ import pytest
 from packaging.specifiers import SpecifierSet
 from solver import oracle
 
+from envfit import machines
+from envfit.fit import check, host_of
 from envfit.matrices import Matrix
+from envfit.model.stack import Stack
+from envfit.projects.request import request
+from envfit.solver.candidates import builds_for, options_of
+from envfit.solver.search import search
 
 MATRIX = Matrix()
 GPUS = [c for c, row in MATRIX.architectures.items() if not row.jetson]
@@ -32,7 +38,7 @@ def draw(seed):
     return name, versions, platform, gpus, driver, flags, python
 
 
-def check(envfit, seed):
+def agrees(envfit, seed):
     name, versions, platform, gpus, driver, flags, python = draw(seed)
     words = ["-f", name + versions, "--platform", platform, "--driver", "{}.{}".format(*driver)]
     words += [word for gpu in gpus for word in ("--gpu", str(gpu))]
@@ -94,11 +100,34 @@ def check(envfit, seed):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_answers_agree_with_the_oracle(envfit, seed):
-    check(envfit, seed)
+    agrees(envfit, seed)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(100, 700, 100))
 def test_many_more_answers_agree_with_the_oracle(envfit, first):
     for seed in range(first, first + 100):
-        check(envfit, seed)
+        agrees(envfit, seed)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_each_plan_passes_check(seed):
+    """Offered ones too, each on the GPUs that it does not hide; and no build of a refusal does."""
+    name, versions, platform, gpus, driver, flags, python = draw(seed)
+    switches = {flag[2:].replace("-", "_"): True for flag in flags}
+    beside = ["jax"] if seed % 5 == 0 and name != "jax" else []
+    asked = request([name + versions, *beside], python=python, matrix=MATRIX, **switches)
+    fleet = machines(gpus=map(str, gpus), driver="{}.{}".format(*driver), platform=platform)
+    answer = search(asked, fleet, MATRIX)
+    solved = [(plan, asked, fleet[0]) for plan in answer.plans]
+    solved += [(offer.plan, offer.request, offer.machine) for offer in answer.offers]
+    assert len(answer.plans) + len(answer.refusals) == 1
+    for plan, wanted, machine in solved:
+        host = host_of(machine, MATRIX)
+        shown = [c for c, one in zip(host.cards, plan.gpus, strict=True) if not one.hidden]
+        fit = check(plan.stack, host.serving(shown), MATRIX, options_of(wanted))
+        assert (fit.verdict, fit.reasons, fit.pythons) == ("fits", [], {plan.python})
+    if answer.refusals and not beside:
+        builds = builds_for(asked.frameworks[0], asked, fleet[0], MATRIX)
+        stacks = (Stack((build,), asked.python) for build in builds)
+        assert [s for s in stacks if check(s, fleet[0], MATRIX, options_of(asked)).fits] == []

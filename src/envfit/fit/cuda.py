@@ -21,9 +21,7 @@ class CudaPart(Part):
 
     @cached_property
     def services(self) -> list[Service]:
-        # A node's eight equal GPUs are judged once.
-        kinds = {(card.gpu.name, card.capabilities): card for card in reversed(self.host.cards)}
-        served = {kind: self._serve(card) for kind, card in kinds.items()}
+        served = {(card.gpu.name, card.capabilities): self._serve(card) for card in self.host.kinds}
         return [served[card.gpu.name, card.capabilities] for card in self.host.cards]
 
     def gpu_reasons(self) -> Iterator[Reason | None]:

@@ -59,7 +59,7 @@ def _reaches(floor: Driver, host: Host, matrix: Matrix) -> bool:
 
 def _before_its_number(cuda: Version, host: Host, matrix: Matrix) -> Reason | None:
     """A GPU that was given a new number got a new driver with it, which older CUDAs never met."""
-    for card in host.cards:
+    for card in host.kinds:
         for capability in card.capabilities:
             row = matrix.architectures.get(capability)
             if row and row.same_as and cuda < row.first_cuda:

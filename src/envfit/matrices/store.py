@@ -1,5 +1,6 @@
 """Finds the files of a table, and reads each when it is first needed."""
 
+import bisect
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -161,7 +162,8 @@ class Matrix:
 
     def toolkit(self, cuda: Version) -> Toolkit:
         """The row of `cuda`, or the nearest one below it."""
-        return next((t for t in reversed(self.toolkits) if t.version <= cuda), self.toolkits[0])
+        later = bisect.bisect(self.toolkits, cuda, key=lambda toolkit: toolkit.version)
+        return self.toolkits[max(later - 1, 0)]
 
     @property
     def index_urls(self) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from packaging.version import Version
@@ -146,7 +147,13 @@ class Host:
         """Whether nothing is known of the driver, so that the newest stands in for it."""
         return self.machine.driver is None and self.machine.cuda_ceiling is None
 
-    @property
+    @cached_property
+    def kinds(self) -> tuple[Card, ...]:
+        """The first of each kind of card: a node's eight equal GPUs are judged once."""
+        firsts = {(card.gpu.name, card.capabilities): card for card in reversed(self.cards)}
+        return tuple(sorted(firsts.values(), key=lambda card: card.number))
+
+    @cached_property
     def capabilities(self) -> tuple[Capability, ...]:
         return tuple(sorted({c for card in self.cards for c in card.capabilities}))
 

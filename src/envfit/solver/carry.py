@@ -197,7 +197,7 @@ def _stack_changes(
     for line in found:
         if line.name == "python":
             yield Change(line.place, line.written, f"python=={plan.python}.*")
-    for build in plan.builds:
+    for build in plan.builds if demands.frameworks else ():
         parts = {pin.name for pin in companions.needs(build, plan.python, matrix)}
         for framework in {build.name, matrix.family(build.name)}:
             for line in pins_on(framework, demands):

@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from envfit.fit import Fit
@@ -63,6 +63,7 @@ def other_driver(case: Case, current: Fit | None, *, least: bool = False) -> Ite
     """
     matrix = case.matrix
     host = wanted_host(case.request, case.machine, matrix)
+    on_driver = cache(partial(_on_driver, case, host))
     # JetPack fixes a Jetson's driver.
     if not host.capabilities or any(map(matrix.is_jetson, host.capabilities)):
         return
@@ -71,16 +72,16 @@ def other_driver(case: Case, current: Fit | None, *, least: bool = False) -> Ite
     newest = max(host.cards, key=lambda card: card.capabilities)
     for cards in (host.cards, (newest,)):
         toolkits = [t for t in matrix.toolkits if not _dropped(cards, t, matrix)]
-        best = _on_driver(case, host, toolkits[-1]) if toolkits else None
+        best = on_driver(toolkits[-1]) if toolkits else None
         if best is None or (current and not is_newer(best.fit, current)):
             continue
 
         def enough(toolkit: Toolkit, goal: Fit = best.fit) -> bool:
-            solved = _on_driver(case, host, toolkit)
+            solved = on_driver(toolkit)
             return solved is not None and (least or not is_newer(goal, solved.fit))
 
         first = bisect.bisect_left(toolkits, True, key=enough, hi=len(toolkits) - 1)
-        yield from _drivers(case, host, toolkits[first], toolkits[-1])
+        yield from _drivers(case, host, on_driver(toolkits[first]), toolkits[first], toolkits[-1])
         return
 
 
@@ -101,8 +102,10 @@ def _on_driver(case: Case, host: Host, toolkit: Toolkit) -> Solved | None:
     return case.attempt(case.request, machine.restated("driver", str(driver)))
 
 
-def _drivers(case: Case, host: Host, toolkit: Toolkit, last: Toolkit) -> Iterator[Offer]:
-    solved, dropped = _on_driver(case, host, toolkit), _dropped(host.cards, toolkit, case.matrix)
+def _drivers(
+    case: Case, host: Host, solved: Solved | None, toolkit: Toolkit, last: Toolkit
+) -> Iterator[Offer]:
+    dropped = _dropped(host.cards, toolkit, case.matrix)
     advice = Reason(
         "advice.driver",
         driver=toolkit.driver(host.windows),

@@ -151,7 +151,7 @@ def _largest(prospects: Sequence[Prospect], earlier: Earlier) -> Group:
             or merit(found.versions, len(found.stacks)) > merit(best.versions, len(best.stacks))
         ):
             best = found
-    assert best, "the leader's own stack is among the candidates"
+    assert best  # the leader's own stack is among the candidates
     return best
 
 
