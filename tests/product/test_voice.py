@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -39,7 +40,21 @@ def test_help_has_examples_and_fits_80_columns(envfit, command):
     result = envfit(f"{command} --help")
     assert (result.code, "Examples:" in result.out) == (0, True)
     assert [line for line in result.out.splitlines() if len(line) > 80] == []
-    assert command in ("", "machines") or "--json" in result.out
+    assert ("\n  --json " in result.out) == bool(command)
+
+
+def test_many_flags_stand_under_headings_that_every_command_shares(envfit):
+    under = defaultdict(set)
+    for command in (*COMMANDS, *SUBCOMMANDS):
+        sections = re.findall(r"^(\w+):\n((?:  .*\n)+)", envfit(f"{command} --help").out, re.M)
+        for heading, text in sections:
+            flags = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.M)
+            assert len(flags) <= 8, (command, heading)
+            under[heading].update(flags)
+    del under["Options"], under["Commands"]
+    assert under.keys() == {"What", "Where", "How", "Environment", "Downloads", "Output", "Other"}
+    assert under["Other"] == {"--overlay", "--help"}  # a new flag needs a heading
+    assert sum(map(len, under.values())) == len(set().union(*under.values()))
 
 
 def test_bare_envfit_shows_the_machine_and_what_fits(envfit):

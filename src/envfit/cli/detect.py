@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from envfit.cli import options, output
+from envfit.cli import base, options, output
 from envfit.matrices import Matrix
 from envfit.model.machine import Gpu, Machine
 
@@ -21,6 +21,7 @@ _PROBES = {
 
 
 @click.command(
+    cls=base.Command,
     epilog=options.examples(
         "envfit detect",
         "srun -N 40 envfit detect --json > fleet.jsonl",

@@ -7,7 +7,7 @@ import click
 
 from envfit import files
 from envfit.api.doctor import diagnose
-from envfit.cli import options, output
+from envfit.cli import base, options, output
 from envfit.doctor.wording import overview, reply, verdict
 from envfit.errors import InputError
 from envfit.matrices import Matrix, load_matrix
@@ -16,6 +16,7 @@ from envfit.model.diagnosis import Diagnosis
 
 @click.command(
     "doctor",
+    cls=base.Command,
     epilog=options.examples(
         "python train.py 2>&1 | envfit doctor - --here",
         "envfit doctor  # the active environment, on this host",

@@ -7,7 +7,7 @@ import click
 
 from envfit import files
 from envfit.api.export import export
-from envfit.cli import network, options, output
+from envfit.cli import base, network, options, output
 from envfit.cli.machines import described
 from envfit.formats import checksums
 from envfit.formats.export import FORMATS
@@ -15,6 +15,7 @@ from envfit.formats.export import FORMATS
 
 @click.command(
     "export",
+    cls=base.Command,
     epilog=options.examples(
         "envfit export --format requirements -o requirements.lock.txt",
         "envfit export --format pylock --stack win-64-cpu -o pylock.toml",

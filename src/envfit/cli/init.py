@@ -5,13 +5,14 @@ from typing import Any
 import click
 
 from envfit.api.team import init
-from envfit.cli import options, output
+from envfit.cli import base, options, output
 from envfit.cli.machines import described, name_option, switches
 from envfit.explain.names import named
 
 
 @click.command(
     "init",
+    cls=base.Command,
     epilog=options.examples(
         "envfit init --framework torch --with pandas --machine nodes.jsonl",
         "envfit init  # from this folder's requirements, for this host",

@@ -13,7 +13,7 @@ from envfit.binaries.inspection import GpuVerdict, Inspection
 from envfit.binaries.kernels import Binary, Package
 from envfit.binaries.source import Progress
 from envfit.binaries.support import GpuSupport
-from envfit.cli import options, output
+from envfit.cli import base, options, output
 from envfit.files import MB
 
 _COLOURS = {"native": "green", "jit": "yellow", "none": "red", "unknown": "yellow"}
@@ -23,6 +23,7 @@ _QUICK = 20 * MB
 
 @click.command(
     "inspect",
+    cls=base.Command,
     epilog=options.examples(
         "envfit inspect  # the active environment, for this host",
         "envfit inspect flash_attn-*.whl --gpu 5090  # a wheel, for another GPU",

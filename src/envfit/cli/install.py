@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from envfit.cli import network, options, output, report
+from envfit.cli import base, network, options, output, report
 from envfit.environments.space import size
 from envfit.explain.commands import command_line
 from envfit.hardware.probes.system import native_platform
@@ -17,6 +17,7 @@ from envfit.installer.install import Installation, install_choice, prefix_flag
 
 @click.command(
     "install",
+    cls=base.Command,
     epilog=options.examples(
         "envfit install --framework tensorflow",
         "envfit install -f 'torch<2' --with pandas --prefix ~/thesis --kernel thesis",

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from envfit.api.lock import lock
-from envfit.cli import network, options, output, report
+from envfit.cli import base, network, options, output, report
 from envfit.cli.machines import described, name_option, switches
 from envfit.explain.names import named
 from envfit.locks.update import Locking
@@ -19,6 +19,7 @@ _CHANGES_SHOWN = 40
 
 @click.command(
     "lock",
+    cls=base.Command,
     epilog=options.examples(
         "envfit lock --framework torch --machine nodes.jsonl --machine laptop.json",
         "envfit lock --upgrade numpy",

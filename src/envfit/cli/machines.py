@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from envfit.api.team import add_machines, list_machines, remove_machines
-from envfit.cli import options, output, report
+from envfit.cli import base, options, output, report
 from envfit.cli.options import F, Flags
 from envfit.explain.names import named
 from envfit.hardware.describe import overridden
@@ -66,6 +66,7 @@ def show(team: Team, as_json: bool) -> None:
 
 @click.group(
     "machines",
+    cls=base.Group,
     invoke_without_command=True,
     epilog=options.examples(
         "envfit machines add --machine nodes.jsonl",

@@ -8,7 +8,8 @@ from typing import NoReturn
 
 import click
 
-from envfit.cli import output
+from envfit import tracing
+from envfit.cli import base, output
 from envfit.errors import EnvfitError, InputError, did_you_mean
 
 # In the order of `--help`. Each is `command` in the module of its name, imported when used.
@@ -30,7 +31,7 @@ COMMANDS = (
 INTERRUPTED = 130
 
 
-class _Commands(click.Group):
+class _Commands(base.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -80,6 +81,8 @@ def run(arguments: Sequence[str]) -> int:
         problem = InputError(f"{place}{error.strerror or error}.")
     except EnvfitError as error:
         problem = error
+    finally:
+        tracing.listen(None)
     output.error(problem)
     if "--json" in arguments:
         fields = {name: getattr(problem, name) for name in ("cause", "message", "detail", "hint")}

@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from envfit.api.grid import grid
+from envfit.cli import base, options, output
 from envfit.cli import grid as formats
-from envfit.cli import options, output
 from envfit.errors import InputError
 
 
-class _Group(click.Group):
+class _Group(base.Group):
     """Imports `add`, and with it the index's client, only when it is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:

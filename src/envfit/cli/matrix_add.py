@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from envfit.api.add_release import add_release
-from envfit.cli import options, output
+from envfit.cli import base, options, output
 from envfit.cli.inspect import bars
 from envfit.measure.add import AddedBuild, Addition
 from envfit.model.platforms import PLATFORMS
@@ -13,6 +13,7 @@ from envfit.model.platforms import PLATFORMS
 
 @click.command(
     "add",
+    cls=base.Command,
     epilog=options.examples(
         "envfit matrix add torch==2.17.0+cu134 --platform win-64",
         "envfit matrix add tensorflow==2.23.0 --overlay team/matrices",

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import click
 
+from envfit import tracing
 from envfit.api.arguments import settings_of
 from envfit.cli import output
 from envfit.cli.options import F, Flags, mirror
@@ -49,7 +50,7 @@ def _print(step: Step) -> None:
 @contextmanager
 def progress() -> Iterator[Progress]:
     """A line for each step on stderr, over a spinner if that is a terminal."""
-    if not sys.stderr.isatty():
+    if tracing.is_on() or not sys.stderr.isatty():  # a spinner would garble commands' output
         shown = 0
 
         def log(step: Step) -> None:

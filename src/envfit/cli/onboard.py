@@ -3,12 +3,13 @@
 import click
 
 from envfit.api.onboard import onboard
-from envfit.cli import options, output
+from envfit.cli import base, options, output
 from envfit.workspace import DEFAULT_PREFIX
 
 
 @click.command(
     "onboard",
+    cls=base.Command,
     epilog=options.examples(
         "envfit onboard", "envfit onboard --source git+https://git.example/lab/envfit@v0.1.0"
     ),

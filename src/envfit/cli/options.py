@@ -99,7 +99,7 @@ where = _group(
         "machine_files",
         metavar="FILE",
         multiple=True,
-        help="Saved output of 'envfit detect --json' or nvidia-smi; envfit.toml, or a name "
+        help="Saved output of nvidia-smi or 'envfit detect --json'; envfit.toml, or a name "
         "that it lists. Repeatable.",
     ),
 )

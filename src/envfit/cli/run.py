@@ -6,12 +6,14 @@ import sys
 
 import click
 
-from envfit.cli import options, output
+from envfit.cli import base, options, output
 from envfit.installer.launch import prepare, start
+from envfit.tracing import Trace
 
 
 @click.command(
     "run",
+    cls=base.Command,
     context_settings={"allow_interspersed_args": False},
     epilog=options.examples(
         "envfit run -- python train.py", "envfit run --prefix ~/envs/thesis -- pip list"
@@ -39,4 +41,5 @@ def command(prefix: str | None, as_json: bool, words: tuple[str, ...]) -> int:
     # Becoming the command leaves nothing between it and a scheduler's signals. Python ignores
     # SIGPIPE, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    Trace(launch.words)
     return os.execve(launch.words[0], launch.words, launch.variables)

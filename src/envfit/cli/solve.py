@@ -8,7 +8,7 @@ import click
 
 from envfit import files
 from envfit.api.solve import solve
-from envfit.cli import options, output, report
+from envfit.cli import base, options, output, report
 from envfit.errors import InputError
 from envfit.explain.commands import command_line, runnable
 from envfit.explain.solution import Solution
@@ -19,6 +19,7 @@ from envfit.model.platforms import wheel_platform
 
 @click.command(
     "solve",
+    cls=base.Command,
     epilog=options.examples(
         "envfit solve --framework tensorflow",
         "envfit solve --framework 'torch<2' --gpu 3090 --driver 535.161.08",

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from envfit.api.verify import verify
-from envfit.cli import options, output
+from envfit.cli import base, options, output
 from envfit.verifier.result import Check, Verification
 from envfit.verifier.verify import TIMEOUT
 
@@ -15,6 +15,7 @@ _LOG_LINES, _LOG_WIDTH = 15, 300
 
 @click.command(
     "verify",
+    cls=base.Command,
     epilog=options.examples(
         "envfit verify  # the active environment, on each GPU",
         "envfit verify --prefix ~/envs/thesis  # any other, whoever built it",

@@ -14,6 +14,7 @@ from envfit.credentials import redact
 from envfit.errors import EnvfitError, UndecidedError
 from envfit.indexes.records import Resolution
 from envfit.model.plan import Plan
+from envfit.tracing import Trace
 
 
 class Step(NamedTuple):
@@ -66,7 +67,7 @@ def run(
     cwd: Path | None = None,
 ) -> tuple[int, str]:
     """Run a program, and give its exit code and output. It doesn't outlive an interruption."""
-    lines = []
+    lines, trace = [], Trace(command)
     with subprocess.Popen(
         command,
         env=variables,
@@ -80,10 +81,12 @@ def run(
         try:
             for line in process.stdout or ():
                 lines.append(line)
+                trace.output(line)
                 on_line(line.strip())
         except BaseException:
             process.kill()
             raise
+    trace.ended(process.returncode)
     if process.returncode < 0:
         lines.append(f"It was stopped by a signal: {signal.strsignal(-process.returncode)}.")
     return process.returncode, "".join(lines)

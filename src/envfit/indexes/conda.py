@@ -24,6 +24,7 @@ from envfit.model.machine import Json
 from envfit.model.plan import Plan
 from envfit.model.platforms import wheel_platform
 from envfit.model.versions import minor
+from envfit.tracing import Trace
 
 _WORKER = Path(__file__).parent / "standalone" / "conda_worker.py"
 # The oldest that uv resolves for.
@@ -42,8 +43,10 @@ class Rattler:
         self._worker = self._start()
 
     def _start(self) -> "subprocess.Popen[str]":
+        command = [sys.executable, str(_WORKER)]
+        self._trace = Trace(command)
         return subprocess.Popen(
-            [sys.executable, _WORKER],
+            command,
             env=self._settings.variables(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -53,6 +56,7 @@ class Rattler:
         )
 
     def close(self) -> None:
+        self._trace.ended(self._worker.poll())
         self._worker.kill()
         with suppress(BrokenPipeError):
             self._worker.__exit__(None, None, None)
@@ -107,12 +111,15 @@ class Rattler:
 
     def _ask(self, action: str, resolution: Resolution, **details: object) -> Any:
         request = {"action": action, "packages": resolution.to_json()["conda"], **details}
+        # Not the whole request, which holds the mirror's login.
+        self._trace.note(f"asked to {action} {details.get('specs', '')}".strip())
         assert self._worker.stdin and self._worker.stdout
         with suppress(BrokenPipeError):  # its last words say more
             self._worker.stdin.write(json.dumps(request | self._network(), default=str) + "\n")
             self._worker.stdin.flush()
         noise = ""
         for line in self._worker.stdout:
+            self._trace.output(line)
             if not line.startswith('{"'):
                 noise += line
                 continue

@@ -13,6 +13,7 @@ from envfit.environments.receipt import Receipt
 from envfit.errors import InputError
 from envfit.installer.node import behind_the_lock, check_node
 from envfit.matrices import load_matrix
+from envfit.tracing import Trace
 from envfit.workspace import DEFAULT_PREFIX, LOCK
 
 
@@ -62,4 +63,7 @@ def _follows_the_lock(receipt: Receipt, root: Path) -> bool:
 
 
 def start(launch: Launch) -> int:
-    return subprocess.run(launch.words, env=launch.variables, check=False).returncode
+    trace = Trace(launch.words)
+    code = subprocess.run(launch.words, env=launch.variables, check=False).returncode
+    trace.ended(code)
+    return code

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from envfit.model.machine import Json
+from envfit.tracing import Trace
 from envfit.verifier.standalone import probe
 
 STANDALONE = Path(probe.__file__).parent
@@ -54,8 +55,10 @@ def run_probe(
         folder = Path(name)
         (folder / "job.json").write_text(json.dumps(job), "utf-8")
         with (folder / "log").open("w+b") as log:
+            command = [str(python), str(STANDALONE / "probe.py"), "job.json"]
+            trace = Trace(command)
             process = subprocess.Popen(
-                [python, STANDALONE / "probe.py", "job.json"],
+                command,
                 cwd=folder,
                 # PYTHONSAFEPATH would keep the probe from the modules beside it.
                 env={key: value for key, value in variables.items() if key != "PYTHONSAFEPATH"},
@@ -64,18 +67,24 @@ def run_probe(
                 stderr=log,
             )
             try:
-                stages, mapped = _follow(process, timeout, watch)
+                stages, mapped = _follow(process, timeout, watch, trace)
             finally:
+                code = process.poll()
                 process.kill()
                 # A process that is stuck in the driver outlives its kill.
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(5)
-            log.seek(max(0, log.seek(0, 2) - _LOG_LIMIT))
-            return Run(stages, log.read().decode(errors="replace"), mapped)
+                log.seek(max(0, log.seek(0, 2) - _LOG_LIMIT))
+                trace.output(printed := log.read().decode(errors="replace"))
+                trace.ended(code)
+            return Run(stages, printed, mapped)
 
 
 def _follow(
-    process: subprocess.Popen[bytes], timeout: float, watch: Callable[[str, bool], None]
+    process: subprocess.Popen[bytes],
+    timeout: float,
+    watch: Callable[[str, bool], None],
+    trace: Trace,
 ) -> tuple[dict[str, Stage], tuple[str, ...]]:
     events: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
     threading.Thread(target=_read, args=(process.stdout, events), daemon=True).start()
@@ -100,6 +109,7 @@ def _follow(
             return stages, mapped
         if "begin" in event:
             current, began, slow = event["begin"], time.monotonic(), False
+            trace.note(f"stage {current}")
             watch(current, False)
         else:
             error = event.get("error")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from envfit.environments.find import Environment
 from envfit.errors import InputError, UndecidedError
+from envfit.tracing import Trace
 from envfit.verifier.activation import activate
 from envfit.verifier.runner import Run, run_probe
 
@@ -35,11 +36,13 @@ class Survey(NamedTuple):
 def survey(environment: Environment) -> Survey:
     problem = f"{environment.python} does not run."
     hint = "Its base Python may have moved. Build a new environment with 'envfit install'."
+    command = [str(environment.python), "-c", _SCRIPT]
+    trace = Trace(command)
     try:
         # Not in the current folder, whose files could stand in for the modules above.
         with tempfile.TemporaryDirectory(prefix="envfit-") as folder:
             done = subprocess.run(
-                [environment.python, "-c", _SCRIPT],
+                command,
                 cwd=folder,
                 env=activate(environment).variables,
                 stdin=subprocess.DEVNULL,
@@ -49,7 +52,11 @@ def survey(environment: Environment) -> Survey:
                 timeout=_TIMEOUT,
             )
     except (OSError, subprocess.TimeoutExpired) as error:
+        trace.ended(None)
         raise InputError(problem, detail=str(error).partition("\n")[0], hint=hint) from error
+    # Without its answer, which holds a variable's value.
+    trace.output(re.sub(f"(?m)^{_MARK}.*", "", done.stdout) + done.stderr)
+    trace.ended(done.returncode)
     if not (answer := re.search(f"^{_MARK}(.*)", done.stdout, re.MULTILINE)):
         raise InputError(problem, detail="\n".join(done.stderr.splitlines()[-5:]), hint=hint)
     return Survey(*json.loads(answer[1]))

@@ -10,6 +10,7 @@ from envfit.hardware.probes.answer import Answer, no_answer
 from envfit.hardware.probes.nvml import WSL_FOLDER
 from envfit.hardware.probes.system import Device
 from envfit.matrices import Matrix
+from envfit.tracing import Trace
 
 _FIELDS = "index,name,uuid,pci.bus_id,pci.device_id,memory.total,driver_version"
 _LIST_CARDS = (
@@ -24,21 +25,26 @@ def _run(command: list[str], timeout: float) -> str:
     import subprocess
     import tempfile
 
+    trace = Trace(command)
     # A file and no wait after the kill: a process stuck in the driver can't die or close a pipe.
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         try:
             process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
-        except OSError:
+        except OSError as error:
+            trace.note(f"did not start: {error.strerror}")
             return ""
         try:
             process.wait(timeout)
         except subprocess.TimeoutExpired as error:
             process.kill()
             raise TimeoutError from error
-        output.seek(0)
-        return output.read()
+        finally:
+            output.seek(0)
+            trace.output(text := output.read())
+            trace.ended(process.returncode)
+        return text
 
 
 def ask_smi(matrix: Matrix, root: Path, timeout: float) -> Answer | None:
