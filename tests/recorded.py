@@ -1,6 +1,6 @@
 """The groups of real wheels, in tests/kernels, so that their verdicts are tested with no download.
 
-`scripts/check-inspect` records a wheel, and checks the records against the wheels.
+`scripts/try inspect` records a wheel, and checks the records against the wheels.
 """
 
 import re

@@ -25,14 +25,14 @@ jobs:
       - name: Measure new releases
         # Short of the job's limit, so that the rows measured so far are still proposed.
         timeout-minutes: 200
-        run: python scripts/refresh --index pytorch > "$RUNNER_TEMP/disagreements"
+        run: python scripts/refresh wheels --index pytorch > "$RUNNER_TEMP/disagreements"
 
       - name: Read what the releases require, and the list of GPUs
         if: ${{ !cancelled() }}
         run: |
-          python scripts/refresh-needs
+          python scripts/refresh needs
           curl --fail --silent --show-error https://pci-ids.ucw.cz/v2.2/pci.ids > "$RUNNER_TEMP/pci.ids"
-          python scripts/generate-gpus "$RUNNER_TEMP/pci.ids" > "$RUNNER_TEMP/gpus.toml"
+          python scripts/refresh gpus "$RUNNER_TEMP/pci.ids" > "$RUNNER_TEMP/gpus.toml"
           mv "$RUNNER_TEMP/gpus.toml" matrices/gpus.toml
 
       - name: Try the new releases

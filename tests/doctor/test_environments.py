@@ -1,4 +1,4 @@
-"""Small made-up environments. scripts/try-doctor has the real, large ones."""
+"""Small made-up environments. scripts/try doctor has the real, large ones."""
 
 import subprocess
 import sys

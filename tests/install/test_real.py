@@ -1,4 +1,4 @@
-"""One small install from the real indexes. scripts/try-installs has the large ones."""
+"""One small install from the real indexes. scripts/try installs has the large ones."""
 
 import subprocess
 

@@ -14,7 +14,7 @@ from envfit.hardware.gpu_names import gpu_named, identify, parse_gpu
 from envfit.matrices import load_matrix
 
 CASES = tomli.loads(Path(__file__).with_name("names.toml").read_text("utf-8"))
-GENERATOR = Path(__file__).parents[2] / "scripts" / "generate-gpus"
+GENERATOR = [sys.executable, Path(__file__).parents[2] / "scripts" / "refresh", "gpus"]
 
 
 @pytest.mark.parametrize(("name", "capabilities"), CASES["typed"].items())
@@ -55,7 +55,9 @@ def test_unknown_name_gets_suggestions(matrix, typed, hint):
 
 def test_every_card_is_found_by_its_id_its_name_and_its_cut_name(matrix):
     table = catalogue(matrix)
-    for card in (card for card in table.cards if card.name):
+    named = [card for card in table.cards if card.name]
+    assert len(named) > 500
+    for card in named:
         capability = table.chips[card.chip]
         assert capability in matrix.architectures
         assert capability in gpu_named(card.name, matrix).capabilities, card
@@ -96,7 +98,7 @@ def test_generator_splits_merged_names_and_skips_what_is_no_gpu(tmp_path):
         "\t2520  GA106M [GeForce RTX 3060 Mobile / Max-Q]\n"
         "10df  Emulex\n\t1234  GA102 [GeForce RTX 3090]\n"
     )
-    written = subprocess.check_output([sys.executable, GENERATOR, tmp_path / "pci.ids"], text=True)
+    written = subprocess.check_output([*GENERATOR, tmp_path / "pci.ids"], text=True)
     assert tomli.loads(written)["gpu"] == [
         {"chip": "GA102", "cards": ["2200:"], "data_centre": ["2235: A40"]},
         {"chip": "GA106", "cards": ["2520: GeForce RTX 3060 Laptop"]},

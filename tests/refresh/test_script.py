@@ -1,7 +1,5 @@
-import runpy
 import shutil
 from datetime import date
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -11,8 +9,7 @@ from envfit import resources
 from envfit.matrices import Matrix
 from envfit.matrices.tables.frameworks import REFRESH
 from envfit.matrices.tables.hardware import LIBRARY
-
-SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "refresh"))["refresh"]
+from refreshing import wheels
 
 
 @pytest.fixture
@@ -23,7 +20,9 @@ def root(tmp_path):
 
 
 def refresh(root, *arguments):
-    return CliRunner().invoke(SCRIPT, ["--matrices", str(root), *arguments], catch_exceptions=False)
+    return CliRunner().invoke(
+        wheels.refresh, ["--matrices", str(root), *arguments], catch_exceptions=False
+    )
 
 
 def measured(root):

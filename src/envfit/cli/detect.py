@@ -27,7 +27,7 @@ _PROBES = {
         "srun -N 40 envfit detect --json > fleet.jsonl",
         "envfit detect --json > node.json  # to solve for this host elsewhere",
         "envfit detect --machine nvidia-smi.txt  # see how a file is read",
-    )
+    ),
 )
 @options.where
 @options.overlay

@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Fuzz `inspect` on libraries and wheels: anything but a result or an InputError is a failure.
 
 Needs atheris. Its flags are libFuzzer's; the default is -max_total_time=300.
@@ -10,8 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import atheris
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 with atheris.instrument_imports(include=["envfit.binaries", "zipfile"]):
     import fatbins
@@ -26,17 +23,19 @@ from envfit.model.versions import Capability
 MATRIX = Matrix()
 MACHINES = [Machine(gpus=(Gpu("GPU", (Capability(8, 6),)),))]
 
-with tempfile.TemporaryDirectory() as scratch:
-    corpus, target = Path(scratch, "corpus"), Path(scratch, "target")
-    corpus.mkdir()
-    for number, seed in enumerate(fatbins.seeds()):
-        (corpus / str(number)).write_bytes(seed)
 
-    def run(data):
-        target.write_bytes(data)
-        with suppress(InputError):
-            inspect(target, MACHINES, matrix=MATRIX).to_json()
+def main(arguments: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        corpus, target = Path(scratch, "corpus"), Path(scratch, "target")
+        corpus.mkdir()
+        for number, seed in enumerate(fatbins.seeds()):
+            (corpus / str(number)).write_bytes(seed)
 
-    limits = ["-max_total_time=300", "-timeout=5", "-rss_limit_mb=500"]
-    atheris.Setup([sys.argv[0], *limits, *sys.argv[1:], str(corpus)], run)
-    atheris.Fuzz()
+        def run(data):
+            target.write_bytes(data)
+            with suppress(InputError):
+                inspect(target, MACHINES, matrix=MATRIX).to_json()
+
+        limits = ["-max_total_time=300", "-timeout=5", "-rss_limit_mb=500"]
+        atheris.Setup([sys.argv[0], *limits, *arguments, str(corpus)], run)
+        atheris.Fuzz()

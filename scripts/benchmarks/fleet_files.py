@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
-"""Times reading 1,000 and 10,000 machines of 50 kinds from one file, in each of a fleet's forms.
+"""Reading 1,000 and 10,000 machines of 50 kinds from one file, in each of a fleet's forms.
 
-The figure is the best of three, in CPU seconds, from the file on disk to `Machine` values.
+The best of three after a warm-up, in CPU seconds, from the file on disk to `Machine` values.
 """
 
 import json
@@ -79,15 +78,12 @@ def seconds(path: Path, count: int) -> float:
     return time.process_time() - start
 
 
-def main() -> None:
+def main(_arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "fleet.txt")
         for form, count in product((json_lines, pdsh_csv, pdsh_tables, kubectl), (1000, 10_000)):
             path.write_text("\n".join(form(count)))
+            seconds(path, count)
             best = min(seconds(path, count) for _ in range(3))
             size = path.stat().st_size / 1e6
             print(f"{form.__name__:12} {count:6} machines {size:5.1f} MB {best:6.3f} s")
-
-
-if __name__ == "__main__":
-    main()

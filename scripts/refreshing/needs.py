@@ -1,13 +1,11 @@
-#!/usr/bin/env python3
 """Write each framework's needs.toml, and matrices/wheels.toml, from the wheels on PyPI.
 
-scripts/refresh-needs               read the releases that have no row yet
-scripts/refresh-needs torchvision   print what each release of a companion requires
+scripts/refresh needs               read the releases that have no row yet
+scripts/refresh needs torchvision   print what each release of a companion requires
 """
 
 import io
 import re
-import sys
 import zipfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -27,7 +25,7 @@ from envfit.matrices.tables.frameworks import PYTHON
 from envfit.matrices.tables.projects import NEEDS, PACKAGE
 from envfit.model.versions import canonical_name
 
-HEADER = "# Written by scripts/refresh-needs.\n"
+HEADER = "# Written by scripts/refresh needs.\n"
 SETTINGS = Settings.load()
 INDEX = Index(SETTINGS)
 
@@ -155,15 +153,11 @@ def show_companion(package: str, matrix: Matrix) -> None:
             print(package, version, *(r for r in found if matrix.find_framework(r.name)))
 
 
-def main() -> None:
+def main(packages: list[str]) -> None:
     matrix = Matrix()
-    for package in sys.argv[1:]:
+    for package in packages:
         show_companion(package, matrix)
-    if not sys.argv[1:]:
+    if not packages:
         for framework in matrix.frameworks:
             write_needs(framework, matrix)
         write_wheels(matrix)
-
-
-if __name__ == "__main__":
-    main()

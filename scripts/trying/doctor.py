@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Break real environments, ask `envfit doctor`, run its first fix, and ask again.
 
-    scripts/try-doctor FOLDER [CASE...]
+    scripts/try doctor FOLDER [CASE...]
 
 The GPU is a stand-in RTX 3090, which runs no kernel. It downloads about 8 GB; FOLDER is reused.
 """
@@ -13,7 +12,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 import standin
 
 # What a plain pip install is given, on which Python, and the cause that it must get.
@@ -65,18 +63,14 @@ def try_case(name: str, folder: Path, variables: dict[str, str]) -> bool:
     return first["cause"] == cause and all(finding["cause"] != cause for finding in left)
 
 
-def main() -> None:
-    if len(sys.argv) < 2:
+def main(arguments: list[str]) -> None:
+    if not arguments:
         sys.exit(__doc__)
-    folder = Path(sys.argv[1]).resolve()
+    folder = Path(arguments[0]).resolve()
     (folder / "driver").mkdir(parents=True, exist_ok=True)
     gpus = [("NVIDIA GeForce RTX 3090", "8.6")]
     driver = standin.environment(
         standin.build(folder / "driver"), gpus=gpus, driver="570.133.07", cuda="12.8"
     )
-    results = [try_case(name, folder, os.environ | driver) for name in sys.argv[2:] or CASES]
+    results = [try_case(name, folder, os.environ | driver) for name in arguments[1:] or CASES]
     sys.exit(not all(results))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,10 +1,9 @@
-#!/usr/bin/env python3
-"""Time `envfit install --no-verify` from a warm cache, beside the tools under it and micromamba.
+"""`envfit install --no-verify` from a warm cache, beside the tools under it and micromamba.
 
-    scripts/bench-install [FLAGS OF SOLVE]     default: --framework jax --cpu
+    scripts/bench install [FLAGS OF SOLVE]     default: --framework jax --cpu
 
 Each run builds a new environment, resolving included. The three take turns, after one run each
-to fill the caches. Linux and macOS; run it with the Python that has envfit.
+to fill the caches.
 """
 
 import json
@@ -12,12 +11,9 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
-from uv import find_uv_bin
+from plumbing.timing import measure, variables, verdict, workbench
 
 ROUNDS = 5
 # pip unpacks every wheel again each time, so its rounds are long.
@@ -35,36 +31,32 @@ os._exit(0)
 """
 
 
-def main(flags, folder):
-    cache, prefix = folder / "cache", folder / "env"
-    variables = os.environ | {
-        "ENVFIT_CACHE_DIR": str(cache),
-        "UV_CACHE_DIR": str(cache / "uv"),
-        "PIP_CACHE_DIR": str(cache / "pip"),
-        "MAMBA_ROOT_PREFIX": str(cache / "mamba"),
-    }
+def main(arguments: list[str]) -> int:
+    with workbench() as (folder, envfit):
+        return compare(arguments or ["--framework", "jax", "--cpu"], folder, envfit)
 
-    def run(*words):
-        done = subprocess.run(words, env=variables, cwd=folder, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stdout + done.stderr)
-        return done.stdout
+
+def compare(flags: list[str], folder: Path, envfit: Path) -> int:
+    cache, prefix = folder / "cache", folder / "env"
+    os.environ.update(
+        ENVFIT_CACHE_DIR=str(cache),
+        UV_CACHE_DIR=str(cache / "uv"),
+        PIP_CACHE_DIR=str(cache / "pip"),
+        MAMBA_ROOT_PREFIX=str(cache / "mamba"),
+    )
 
     def seconds(commands, afresh=True):
         if afresh:
             shutil.rmtree(prefix, ignore_errors=True)
-        started = time.perf_counter()
-        for words in commands:
-            run(*words)
-        return time.perf_counter() - started
+        return sum(measure(command, folder).wall for command in commands)
 
-    envfit = (sys.executable, "-m", "envfit")
-    (plan,) = json.loads(run(*envfit, "solve", *flags, "--json", "-o", "environment.yml"))["plans"]
+    solve = [envfit, "solve", *flags, "--json", "-o", "environment.yml"]
+    (plan,) = json.loads(subprocess.check_output(solve, cwd=folder, env=variables()))["plans"]
     specs = (f"python {plan['python']}.*", "pip", *plan["conda"])
-    ours = [(*envfit, "install", *flags, "--no-verify", "--prefix", prefix)]
+    ours = [(envfit, "install", *flags, "--no-verify", "--prefix", prefix)]
     bare = [
-        (sys.executable, "-c", RATTLER, cache, prefix, *specs),
-        (find_uv_bin(), "pip", "install", "--python", prefix / "bin/python", *plan["pip"]),
+        (envfit.with_name("python"), "-c", RATTLER, cache, prefix, *specs),
+        (envfit.with_name("uv"), "pip", "install", "--python", prefix / "bin/python", *plan["pip"]),
     ]
     rounds = [(seconds(bare), seconds(ours)) for _ in range(ROUNDS + 1)][1:]
     times = dict(
@@ -82,10 +74,4 @@ def main(flags, folder):
         spread = f"{min(each):.2f} to {max(each):.2f}, n = {len(each)}"
         print(f"  {name:28}median {statistics.median(each):6.2f} s   ({spread})")
     ratio = statistics.median(mine / theirs for theirs, mine in rounds)
-    print(f"envfit takes {ratio:.2f} times as long as the bare tools; the target is {TARGET}.")
-    return 0 if ratio <= TARGET else 1
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        sys.exit(main(sys.argv[1:] or ["--framework", "jax", "--cpu"], Path(name)))
+    return verdict(f"at most {TARGET} times the bare tools' time ({ratio:.2f})", ratio <= TARGET)

@@ -6,9 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+
+
+def use_test_helpers() -> None:
+    """Let the stand-ins and other helpers in tests/ be imported."""
+    sys.path.append(str(ROOT / "tests"))
 
 
 def set_up(*groups: str) -> None:

@@ -1,10 +1,8 @@
-#!/usr/bin/env python3
 """Install real frameworks under the stand-in driver, and check each as far as no GPU allows.
 
-    scripts/try-installs [SPEC...]     default: every case; downloads about 15 GB, 8 GB at a time
+    scripts/try installs [SPEC...]     default: every case; downloads about 15 GB, 8 GB at a time
 
-Linux only. Run it with the Python that has envfit. Each case has its own cache, deleted after it,
-unless $ENVFIT_CACHE_DIR names one.
+Linux only. Each case has its own cache, deleted after it, unless $ENVFIT_CACHE_DIR names one.
 """
 
 import json
@@ -15,7 +13,6 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import standin
 
 # The request, then the GPUs, driver and CUDA ceiling of a machine that suits it.
@@ -100,7 +97,3 @@ def main(specs):
                     if name.startswith("installs"):
                         break
     sys.exit(1 if failures else 0)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Build real environments from generated files, and use TensorFlow in each.
 
 One is an RTX 3090's stack on driver 455, with micromamba; the other the newest TensorFlow, with
@@ -13,7 +12,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 import standin
 
 USE = """
@@ -53,10 +51,13 @@ def from_pip_file(folder: Path, driver: dict[str, str]) -> None:
     subprocess.run([prefix / "bin/python", "-c", USE], env=driver, check=True)
 
 
-for build, version, cuda in [
-    (from_conda_file, "455.23.04", "11.1"),
-    (from_pip_file, "580.65.06", "13.0"),
-]:
-    with tempfile.TemporaryDirectory() as name:
-        libraries = standin.build(Path(name, "driver"))
-        build(Path(name), os.environ | standin.environment(libraries, driver=version, cuda=cuda))
+def main(_arguments: list[str]) -> None:
+    for build, version, cuda in [
+        (from_conda_file, "455.23.04", "11.1"),
+        (from_pip_file, "580.65.06", "13.0"),
+    ]:
+        with tempfile.TemporaryDirectory() as name:
+            libraries = standin.build(Path(name, "driver"))
+            build(
+                Path(name), os.environ | standin.environment(libraries, driver=version, cuda=cuda)
+            )

@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Download the wheels that tests/kernels describes (several GB), and check `inspect` on them.
 
 For each: its groups are those on record, its verdicts are those on record, and every library has
@@ -10,8 +9,6 @@ import sys
 import tempfile
 import zipfile
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import cuobjdump
 import recorded
@@ -39,23 +36,24 @@ def problems(case, wheel, programs):
             yield f"{library.name}: cuobjdump lists {listed}, envfit {found}"
 
 
-if sys.argv[1:2] == ["--record"]:
-    path = Path(sys.argv[2])
-    print(recorded.text(read_wheel(path, MATRIX), path.name), end="")
-    sys.exit()
+def main(arguments: list[str]) -> None:
+    if arguments[:1] == ["--record"]:
+        path = Path(arguments[1])
+        print(recorded.text(read_wheel(path, MATRIX), path.name), end="")
+        sys.exit()
 
-failed = False
-with tempfile.TemporaryDirectory() as scratch:
-    programs = cuobjdump.install(Path(scratch))
-    index = Index(Settings.load())
-    for name in sys.argv[1:] or recorded.CASES:
-        case = recorded.CASES[name]
-        (listed,) = [
-            wheel for wheel in index.wheels(case["name"]) if wheel.filename == case["file"]
-        ]
-        wheel = index.download(listed, Path(scratch))
-        found = list(problems(case, wheel, programs))
-        wheel.unlink()
-        print(f"{name}: {'; '.join(found) or 'ok'}", flush=True)
-        failed |= bool(found)
-sys.exit(failed)
+    failed = False
+    with tempfile.TemporaryDirectory() as scratch:
+        programs = cuobjdump.install(Path(scratch))
+        index = Index(Settings.load())
+        for name in arguments or recorded.CASES:
+            case = recorded.CASES[name]
+            (listed,) = [
+                wheel for wheel in index.wheels(case["name"]) if wheel.filename == case["file"]
+            ]
+            wheel = index.download(listed, Path(scratch))
+            found = list(problems(case, wheel, programs))
+            wheel.unlink()
+            print(f"{name}: {'; '.join(found) or 'ok'}", flush=True)
+            failed |= bool(found)
+    sys.exit(failed)

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Write matrices/gpus.toml from the PCI ID Project's pci.ids (https://pci-ids.ucw.cz/).
 
-scripts/generate-gpus /usr/share/misc/pci.ids > matrices/gpus.toml
+scripts/refresh gpus /usr/share/misc/pci.ids > matrices/gpus.toml
 """
 
 import re
@@ -11,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 HEADER = """\
-# Written by scripts/generate-gpus; add cards by hand in chips.toml, or in an overlay.
+# Written by scripts/refresh gpus; add cards by hand in chips.toml, or in an overlay.
 # From the PCI ID Project's list, copyright Martin Mares and Albert Pool, used under the
 # 3-clause BSD licence (see LICENSE-pci.ids). A card is `PCI id: name`, or one of the two.
 source = "https://pci-ids.ucw.cz/ version {version}"
@@ -82,10 +81,10 @@ def cards(text: str) -> dict[str, list[str]]:
     return found
 
 
-def main() -> None:
-    if len(sys.argv) != 2:
+def main(arguments: list[str]) -> None:
+    if len(arguments) != 1:
         sys.exit(__doc__)
-    text = Path(sys.argv[1]).read_text("utf-8")
+    text = Path(arguments[0]).read_text("utf-8")
     print(HEADER.format(version=re.search(r"Version: (\S+)", text)[1]), end="")
     for chip, listed in sorted(cards(text).items()):
         print(f'\n[[gpu]]\nchip = "{chip}"')
@@ -94,7 +93,3 @@ def main() -> None:
             rows = [f"    '{c}',\n" for c in listed if bool(DATA_CENTRE.match(c[6:])) == wanted]
             if rows:
                 print(f"{key} = [\n{''.join(rows)}]")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""Time envfit beside other tools. Exits with 1 if an aim is missed."""

@@ -1,0 +1,1 @@
+"""Rewrite the generated rows in matrices/. See docs/refresh.md."""
