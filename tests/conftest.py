@@ -31,7 +31,8 @@ class Result(NamedTuple):
 def _no_user_settings(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("ENVFIT_OVERLAY", str(tmp_path_factory.getbasetemp() / "no-overlay"))
     monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    for name in ("CUDA_VISIBLE_DEVICES", "PIP_FIND_LINKS"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")

@@ -113,7 +113,8 @@ def test_a_mirror_that_is_a_folder(tmp_path):
 
 def test_a_listed_file_that_is_refused_and_a_wrong_login_are_no_absence(server):
     del server.files[server.wheel("torch", "5.0+cu1", page="cu1/torch/")]
-    assert failure(server, ("cu1/torch/",), "torch==5.0+cu1").cause.startswith("index-")
+    cause = {403: "index-refused", 404: "index-unreachable"}[server.absent]
+    assert failure(server, ("cu1/torch/",), "torch==5.0+cu1").cause == cause
     server.login = "me:secret"
     assert failure(server, ("cu1/xformers/",), "xformers").cause == "index-refused"
 

@@ -5,7 +5,6 @@ import random
 import struct
 import tracemalloc
 import zipfile
-from contextlib import suppress
 
 import fatbins
 import pytest
@@ -180,6 +179,11 @@ def test_any_edit_gives_a_result_or_a_refusal(tmp_path_factory, matrix, seed, ed
         data[start : start + len(text)] = text
     path = tmp_path_factory.getbasetemp() / "edited"
     path.write_bytes(data)
-    with suppress(*([] if data == seed else [InputError])):
-        for found in inspect(path, [], matrix=matrix).to_json()["libraries"]:
-            assert sum(group["bytes"] for group in found["groups"]) <= max(len(data), 2000)
+    try:
+        libraries = inspect(path, [], matrix=matrix).to_json()["libraries"]
+    except InputError as error:
+        assert data != seed and "edited" in error.message
+        return
+    assert libraries or data != seed
+    for found in libraries:
+        assert sum(group["bytes"] for group in found["groups"]) <= max(len(data), 2000)

@@ -76,7 +76,7 @@ def test_csv_json_and_markdown_agree(envfit, overlay):
     assert [row["driver_fits"] for row in rows] == [False, True, True, True]
     table = list(csv.DictReader(io.StringIO(envfit(f"{overlay} --all --format csv").out)))
     for row, line in zip(rows, table, strict=True):
-        assert row["support"].items() <= line.items()
+        assert row["support"] and row["support"].items() <= line.items()
         assert row["min_driver"] == line["min_driver"]
     assert table[0]["faults"].endswith("12.1: JIT fails.")
     lines = envfit(f"{overlay} --format markdown").out.splitlines()

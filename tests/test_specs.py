@@ -80,6 +80,7 @@ def test_a_framework_among_other_packages_is_fitted(matrix):
 def test_any_text_is_read_or_refused_and_what_is_read_prints_back(matrix, text):
     try:
         wanted = read_framework(f"torch{text}", matrix)
-    except InputError:
+    except InputError as error:
+        assert "torch" in error.message.lower() and error.message.isprintable()
         return
     assert spec(read_framework(spec(wanted), matrix)) == spec(wanted)

@@ -129,7 +129,9 @@ ERRORS = [
 @pytest.mark.slow
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from(WORDS.split() + ERRORS) | st.text(max_size=3), max_size=25))
-def test_no_text_raises(matrix, words):
+def test_any_text_gets_an_answer_that_its_exit_code_agrees_with(matrix, words):
     found = diagnose(read_report(" ".join(words), matrix), matrix)
-    assert found.exit_code in (0, 1, 3)
+    firm = {finding.cause for finding in found.findings if finding.confidence != "possible"}
+    assert (found.exit_code == 1) == bool(firm - {"not-environment"})
+    assert (found.exit_code == 3) == bool(not firm and (found.findings or found.questions))
     assert "\x1b" not in reply(found, matrix) + repr(found.to_json())

@@ -156,7 +156,7 @@ def test_a_pin_comes_before_a_rebuild_and_a_rebuild_before_a_driver(matrix):
 
 def test_no_pin_is_offered_that_the_framework_itself_forbids(matrix):
     found = diagnose("tensorflow 2.21.0\nDescriptors cannot be created directly", matrix=matrix)
-    assert not any("pip install" in (command or "") for command in commands(found))
+    assert commands(found) == ["envfit install --framework tensorflow==2.21.0"]
 
 
 def test_the_device_that_failed_names_the_card(matrix):

@@ -11,7 +11,16 @@ from envfit.api.doctor import diagnose
 from envfit.matrices import load_matrix
 
 FOLDERS = sorted((Path(__file__).parent.parent / "reports").iterdir())
-PLATFORMS = {"linux": ("linux-64", "linux-aarch64", "wsl"), "windows": ("win-64",)}
+SYSTEMS = dict.fromkeys(("linux-64", "linux-aarch64", "wsl"), "linux")
+SYSTEMS |= {"win-64": "windows", None: None}
+NOT_AS_LABELLED = {
+    # envfit tells these from other facts.
+    "gb10-capability-warning": {"os": "linux"},
+    "sgl-kernel-gb10-cuda13-table": {"os": "linux"},
+    "story-b-tf115-rtx3060-laptop": {"version": "1.15"},
+    # It misses a version that stands only in a repository's path.
+    "zh-tf115-3070ti-cudart64-101": {"version": None},
+}
 each_report = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 pytestmark = pytest.mark.slow
 
@@ -38,9 +47,9 @@ def test_the_first_finding_is_right_and_none_is_certain_and_wrong(folder):
 def test_the_facts_are_those_of_the_label(folder):
     wanted, facts = label(folder), diagnosis(folder).to_json()["facts"]
     assert (facts["framework"], facts["driver"]) == (wanted["framework"], wanted["driver"])
-    assert wanted["version"] in (None, facts["version"]) or facts["version"] is None
-    if wanted["os"]:
-        assert facts["platform"] in (None, *PLATFORMS[wanted["os"]])
+    other = NOT_AS_LABELLED.get(folder.name, {})
+    assert facts["version"] == other.get("version", wanted["version"])
+    assert SYSTEMS[facts["platform"]] == other.get("os", wanted["os"])
     read = [{gpu["capability"], *gpu["candidates"]} for gpu in facts["gpus"]]
     capabilities = {gpu["cc"] for gpu in wanted["gpus"]}
     assert all(candidates & capabilities for candidates in read)

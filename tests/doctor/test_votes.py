@@ -108,4 +108,5 @@ def test_an_overlays_circumstance_votes(tmp_path):
 
 def test_every_circumstance_stands_beside_a_row_that_exists(matrix):
     ids = {row.id for table in (SIGNATURE, CLUE) for row in matrix.rows(table)}
-    assert {other for row in matrix.rows(SIGNATURE) for other in row.beside} <= ids
+    named = {other for row in matrix.rows(SIGNATURE) for other in row.beside}
+    assert named and named <= ids

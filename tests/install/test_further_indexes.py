@@ -194,7 +194,7 @@ def test_a_login_is_used_and_never_stored(envfit, lab, arrange, home, tmp_path, 
     installed = envfit(INSTALL)
     assert pins(installed)["labtools"] == ("1.0", "lab")
     holders = [p.name for p in tmp_path.rglob("*") if p.is_file() and b"S3CRET" in p.read_bytes()]
-    assert set(holders) <= {".netrc", "pyproject.toml"}
+    assert holders == {"address": ["pyproject.toml"], "netrc": [".netrc"]}.get(login, [])
     assert "S3CRET" not in "".join(map(str, (*said, *installed)))
 
 

@@ -37,7 +37,8 @@ def test_records_name_no_mirror_and_install_through_another(server, packages, pl
     resolution = packages.resolve(wanted)
     text = tomli_w.dumps(resolution.to_json())
     assert "127.0.0.1" not in text and url in text
-    assert all(size for _, size in resolution.downloads())
+    sizes = [size for _, size in resolution.downloads()]
+    assert len(sizes) == len(resolution.conda) + len(resolution.pip) and min(sizes) > 0
     assert Resolution.from_json(json.loads(json.dumps(resolution.to_json()))) == resolution
     assert packages.locate(wanted, resolution)["toy-3.0+cpu-py3-none-any.whl"].startswith(SHOP.url)
 

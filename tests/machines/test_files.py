@@ -98,7 +98,7 @@ def test_damaged_files_are_read_or_refused(matrix, data):
     try:
         found = read_machines(text[:start] + patch + text[end:], "file", "file", matrix)
     except InputError as error:
-        assert error.message.startswith("file")
+        assert error.message.startswith("file") and error.message.isprintable()
     else:
         assert found
         assert all(gpu.name.isprintable() for machine in found for gpu in machine.gpus)

@@ -39,6 +39,20 @@ DAMAGE = {
     "binary": lambda path: path.write_bytes(random.Random(0).randbytes(3000)),
 }
 
+# The exit code and some words of the answer, where what is left is still of use. All else is 2.
+OF_USE = {
+    ("matrix", "overlay/lab.toml", "missing"): (0, "PyTorch on linux-64"),
+    ("matrix", "overlay/lab.toml", "empty"): (0, "PyTorch on linux-64"),
+    # The code beside it uses tf.contrib.
+    ("solve", "repo/requirements.txt", "empty"): (1, "TensorFlow <2 cannot run"),
+    ("solve", "repo/requirements.txt", "truncated"): (1, "TensorFlow <2 cannot run"),
+    ("doctor", "error.txt", "truncated"): (1, "gpu-too-new"),
+    ("inspect", "ops.whl", "folder"): (3, "has no CUDA kernels"),
+    ("machines", "envfit.toml", "missing"): (0, "Machines in envfit.lock:"),
+    ("machines", "envfit.toml", "empty"): (0, "Machines in envfit.toml:\n  none"),
+    ("lock", "envfit.toml", "missing"): (0, "linux-64-cuda12.6"),
+}
+
 
 def contents(folder):
     return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and "cache" not in p.parts}
@@ -50,13 +64,12 @@ def test_a_bad_file(envfit, desk, name, command, damage):
     DAMAGE[damage](desk / name)
     before = contents(desk)
     result = envfit(command)
-    if damage == "binary":
-        assert result.code == 2
-    if result.code == 2:
-        assert result.err.startswith("error: ")
-        assert contents(desk) == before
-    else:  # what is left of some files is still of use
-        assert result.out or result.err
+    if expected := OF_USE.get((command.split()[0], name, damage)):
+        assert (result.code, result.err) == (expected[0], "")
+        assert expected[1] in result.out
+    else:
+        assert (result.code, result.err[:7]) == (2, "error: ")
+    assert contents(desk) == before
 
 
 @pytest.mark.slow

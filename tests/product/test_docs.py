@@ -13,6 +13,8 @@ from envfit.cli import main
 ROOT = Path(__file__).parent.parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 OFFLINE = ("detect", "solve", "doctor", "init", "machines")
+# These show a fault, or a refusal.
+FAULTY = ("doctor", "solve -f tensorflow-gpu==2.2 --gpu 3090")
 
 
 def blocks(languages):
@@ -45,7 +47,9 @@ def test_a_command_of_the_manual(envfit, desk, line):
         shutil.copy(desk / "error.txt", desk / "issue.txt")
         if line.startswith("init"):
             (desk / "envfit.toml").unlink()
-        assert envfit(line).code in (0, 1)
+        if line.startswith("solve") and not re.search("--gpu|--machine", line):
+            line += " --gpu 1080 --driver 535.161.08 --platform linux-64"  # in place of this host
+        assert envfit(line).code == (1 if line.startswith(FAULTY) else 0)
 
 
 def test_the_readmes_output_is_real(envfit):

@@ -24,9 +24,9 @@ def test_a_companion_meets_its_frameworks_own_requirement(matrix):
 def test_every_release_of_torch_has_its_torchvision(matrix):
     (torchvision,) = (row for row in matrix.rows(COMPANION) if row.name == "torchvision")
     builds = [build for build in matrix.builds("torch") if build.platform == "linux-64"]
-    assert all(companions.matching(torchvision, build) for build in builds)
+    assert builds and all(companions.matching(torchvision, build) for build in builds)
 
 
 def test_a_name_belongs_to_one_api(matrix):
     names = [name for api in matrix.rows(API) for name in api.watched]
-    assert len(names) == len(set(names))
+    assert len(names) == len(set(names)) > 0

@@ -1,6 +1,5 @@
 """What holds for any project, on any card."""
 
-import contextlib
 from collections import defaultdict
 
 import pytest
@@ -40,18 +39,22 @@ MACHINES = st.builds(
 @given(lines=LINES, machine=MACHINES, relax=st.booleans())
 def test_plans_agree_with_themselves_and_lose_no_line(tmp_path, matrix, lines, machine, relax):
     (tmp_path / "requirements.txt").write_text("\n".join([lines[0], *lines[1]]))
-    with contextlib.suppress(InputError):  # two of the lines contradict each other
+    try:
         solution = solve(machines=machine, project=tmp_path, relax=relax, matrix=matrix)
-        for plan in [*solution.plans, *(one.plan for one in solution.alternatives)]:
-            limits = defaultdict(SpecifierSet)
-            for requirement in map(Requirement, plan.pip):
-                limits[requirement.name] &= requirement.specifier
-            for pin in (p for build in plan.builds for p in needs(build, plan.python, matrix)):
-                assert not (limits.get(pin.name, pin.specifier) & pin.specifier).is_unsatisfiable()
-            assert not any(versions.is_unsatisfiable() for versions in limits.values())
-        for plan in solution.plans:
-            moved = {change.old for change in plan.changes}
-            named = moved | {line.written for line in plan.left_out}
-            for line in set(lines[1]) - named:
-                assert line.startswith("python") or Requirement(line).name in " ".join(plan.pip)
-            assert relax or moved <= {"sklearn", "torch==1.10.0+cu113"}
+    except InputError as error:  # two of the lines contradict each other
+        assert "requirements.txt:" in error.message + error.detail
+        return
+    assert len(solution.plans) + len(solution.rejections) == 1
+    for plan in [*solution.plans, *(one.plan for one in solution.alternatives)]:
+        limits = defaultdict(SpecifierSet)
+        for requirement in map(Requirement, plan.pip):
+            limits[requirement.name] &= requirement.specifier
+        for pin in (p for build in plan.builds for p in needs(build, plan.python, matrix)):
+            assert not (limits.get(pin.name, pin.specifier) & pin.specifier).is_unsatisfiable()
+        assert not any(versions.is_unsatisfiable() for versions in limits.values())
+    for plan in solution.plans:
+        moved = {change.old for change in plan.changes}
+        named = moved | {line.written for line in plan.left_out}
+        for line in set(lines[1]) - named:
+            assert line.startswith("python") or Requirement(line).name in " ".join(plan.pip)
+        assert relax or moved <= {"sklearn", "torch==1.10.0+cu113"}

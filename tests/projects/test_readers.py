@@ -1,4 +1,3 @@
-import contextlib
 import re
 
 import pytest
@@ -211,9 +210,13 @@ NOISE = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 @settings(max_examples=150)
 @given(st.sampled_from(sorted(FRAMES)), NOISE, NOISE)
 def test_any_text_is_refused_or_read_as_plain_requirements(kind, one, other):
-    with contextlib.suppress(InputError):
-        for line in read(kind, FRAMES[kind].format(one, other)).dependencies:
-            assert str(line).isprintable()
-            assert not re.search(r"^-|://me:hunter2", str(line))
-            if not (line.url or line.conda):
-                assert Requirement(str(line)).specifier == line.versions
+    try:
+        declared = read(kind, FRAMES[kind].format(one, other))
+    except InputError as error:
+        assert re.match(r"f\b", error.message) and "://me:hunter2" not in error.message
+        return
+    for line in declared.dependencies:
+        assert str(line).isprintable()
+        assert not re.search(r"^-|://me:hunter2", str(line))
+        if not (line.url or line.conda):
+            assert Requirement(str(line)).specifier == line.versions

@@ -45,8 +45,10 @@ WORDS = ["import ", "from ", "tensorflow", " as ", "tf", ".contrib", "try:", *"\
 
 @given(st.lists(st.sampled_from(WORDS), max_size=30).map("".join))
 def test_any_text_gives_lines_that_exist(text):
-    source = TF + text
-    assert all(0 < m.line <= source.count("\n") + 1 for m in WATCHER.read(source).mentions)
+    source = f"{OLD}\n{text}"
+    lines = [mention.line for mention in WATCHER.read(source).mentions]
+    assert 2 in lines
+    assert all(0 < line <= source.count("\n") + 1 for line in lines)
 
 
 def scanned(folder, matrix, files):

@@ -10,9 +10,16 @@ from envfit.matrices.tables.wheels import DECLARATION, SERIES
 from envfit.measure.rows import served
 from envfit.model.versions import Pin, canonical_name
 
-pytestmark = pytest.mark.parametrize("framework", Matrix().frameworks)
+MATRIX = Matrix()
+each_framework = pytest.mark.parametrize("framework", MATRIX.frameworks)
 
 
+def frameworks(having):
+    """Those that a test has something to say of."""
+    return pytest.mark.parametrize("framework", [f for f in MATRIX.frameworks if having(f)])
+
+
+@frameworks(lambda name: any(b.evidence == "measured" for b in MATRIX.builds(name)))
 def test_a_measured_row_agrees_with_what_its_build_declares_or_says_why(matrix, framework):
     declares = any(row.fact == "targets" for row in matrix.rows(DECLARATION, framework))
     for build in matrix.builds(framework):
@@ -23,8 +30,10 @@ def test_a_measured_row_agrees_with_what_its_build_declares_or_says_why(matrix, 
                 assert served(build.targets, matrix).keys() == served(build.declared, matrix).keys()
 
 
+@each_framework
 def test_a_build_installs_its_own_framework_at_its_own_version(matrix, framework):
     pythons = {row.version for row in matrix.rows(PYTHON)}
+    assert matrix.builds(framework)
     for build in matrix.builds(framework):
         package = canonical_name(re.match(r"[\w-]+", build.pip[0])[0])
         assert package in matrix.frameworks[framework].packages
@@ -35,6 +44,7 @@ def test_a_build_installs_its_own_framework_at_its_own_version(matrix, framework
             assert build.pages or "{index}" in build.pip[0]
 
 
+@each_framework
 def test_a_builds_cuda_and_cudnn_are_those_that_it_installs(matrix, framework):
     for build in matrix.builds(framework):
         supplied = dict(spec.split("=") for spec in build.conda)
@@ -48,6 +58,7 @@ def test_a_builds_cuda_and_cudnn_are_those_that_it_installs(matrix, framework):
                 assert not pin.specifier.is_disjoint(line.specifier), build
 
 
+@frameworks(lambda name: MATRIX.rows(SERIES, name))
 def test_a_series_has_a_build_to_follow(matrix, framework):
     homes = {(build.platform, build.index) for build in matrix.builds(framework)}
     assert {(series.platform, series.index) for series in matrix.rows(SERIES, framework)} <= homes

@@ -108,7 +108,7 @@ def test_with_no_driver_a_lock_takes_the_lower_build_and_says_so(server, envfit)
     assert result["warnings"] == []
     LOCK.unlink()
     (stack,) = envfit(f"{request} --gpu 5090").json["stacks"]
-    assert stack["cuda"] in ("13.0", "13.2")
+    assert stack["cuda"] == "13.0"
 
 
 @pytest.mark.slow

@@ -213,4 +213,5 @@ def test_every_machine_gets_a_stack_that_fits_and_costs_it_under_a_year(wanted, 
 def test_a_fleet_of_equal_machines_gets_the_answer_for_one():
     for one in POOL[5:11]:
         alone, both = solve(TORCH, one), solve(TORCH, [one, replace(one, name="twin")])
-        assert [replace(plan, machines=(one.name,)) for plan in both.plans] == list(alone.plans)
+        (plan,) = both.plans
+        assert (replace(plan, machines=(one.name,)),) == alone.plans

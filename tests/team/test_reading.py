@@ -218,5 +218,6 @@ def test_a_wrong_value_gives_an_error_or_an_answer(tmp_path):
         try:
             outcomes.add(picked_for(path, V100).name)
         except EnvfitError as error:
+            assert "envfit.lock" in error.message, changed
             outcomes.add(error.cause)
-    assert "bad-input" in outcomes
+    assert outcomes == {picked_for(LOCK, V100).name, "bad-input"}
