@@ -31,8 +31,7 @@ class Result(NamedTuple):
 def _no_user_settings(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("ENVFIT_OVERLAY", str(tmp_path_factory.getbasetemp() / "no-overlay"))
     monkeypatch.setenv("COLUMNS", "80")
-    for name in ("CUDA_VISIBLE_DEVICES", "PIP_FIND_LINKS"):
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
 @pytest.fixture(scope="session")

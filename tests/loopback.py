@@ -16,6 +16,7 @@ import sys
 import tarfile
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -119,7 +120,9 @@ class Loopback:
         self._server.server_close()
 
     def settings(self, *mirrors, **options):
-        return Settings.load([*self.mirrors, *mirrors], cache=self.folder / "cache", **options)
+        """Without the further indexes of whoever runs the tests."""
+        found = Settings.load([*self.mirrors, *mirrors], cache=self.folder / "cache", **options)
+        return replace(found, further=())
 
     def publish(
         self,

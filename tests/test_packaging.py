@@ -23,7 +23,7 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_holds_the_matrices_and_templates(wheel):
     data = [path for name in ("matrices", "templates") for path in (ROOT / name).rglob("*.*")]
-    expected = {f"envfit/{path.relative_to(ROOT).as_posix()}" for path in data}
+    expected = {f"envfit/data/{path.relative_to(ROOT).as_posix()}" for path in data}
     assert len(expected) > 20
     assert expected | {"envfit/py.typed"} <= set(zipfile.ZipFile(wheel).namelist())
 

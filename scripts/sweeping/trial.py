@@ -94,7 +94,9 @@ class Bench:
         plan = solve(framework, machine, matrix=self.matrix).plans[0]
         self._make_room(plan.builds[0].variant)
         try:
-            self._examine(plan, machine, self._install(machine, "-f", framework)[0])
+            self._examine(
+                plan, machine, self._install(machine, "-f", framework, "--with", "numpy")[0]
+            )
         except Fails as failure:
             return plan.title, _sentence(str(failure))
         return plan.title, ""

@@ -236,7 +236,7 @@ def test_an_error_from_the_environment_is_weighed_with_it(env):
 
 def test_an_environment_that_left_its_lock_is_sent_back_to_it(matrix, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("envfit.doctor.diagnose._this_host", lambda matrix: PASCAL)
+    monkeypatch.setattr("envfit.doctor.diagnose.detect_host", lambda matrix: PASCAL)
     (tmp_path / "envfit.lock").touch()
     Folder(tmp_path / ".envfit", matrix).torch(targets="sm_80 sm_90")
     first, *others = diagnose_here(prefix=".envfit").findings[0].fixes

@@ -129,6 +129,37 @@ def test_a_further_index_never_supplies_the_framework(envfit, lab, arrange):
     assert pins(envfit(INSTALL, *arrange("flag")))["toy"] == ("1.0", None)
 
 
+@pytest.mark.parametrize("way", ["flag", "PIP_FIND_LINKS"])
+def test_another_build_on_a_further_index_hides_none_of_the_frameworks_own(
+    envfit, lab, arrange, tmp_path, way
+):
+    path = lab.wheel("toy", "1.0+cpu")
+    (tmp_path / "wheels" / path.rpartition("/")[2]).write_bytes(lab.files[path])
+    flags = arrange(WAYS[way] | {"requirements.txt": "toy==3.0"})
+    assert pins(envfit(INSTALL, *flags))["toy"] == ("3.0+cpu", None)
+
+
+@pytest.mark.parametrize(("needs", "code"), [("labtools", 0), ("labtools>2", 1)])
+def test_a_wheelhouse_hides_no_build_tool_and_keeps_its_own_names(
+    envfit, server, lab, arrange, needs, code
+):
+    for index in (server, lab):
+        index.wheel("numpy", "1.0")
+        index.wheel("builder", "2.0")
+    server.wheel("builder", "1.0")
+    server.sdist("source", "1.0", build_requires=["builder<2"], requires=[needs])
+    arrange(WAYS["PIP_EXTRA_INDEX_URL"] | {"requirements.txt": "toy==1.0\nsource"})
+    result = envfit(INSTALL)
+    assert result.code == code, result.err
+    if code:
+        assert "labtools" in result.err and "99.0" not in result.err
+    else:
+        packages = {p["name"]: p for p in result.json["packages"]["pip"]}
+        assert (packages["source"]["build"][0]["version"], packages["labtools"]["version"]) == (
+            "1.0",
+        ) * 2
+
+
 def test_a_frameworks_own_index_is_no_further_one(envfit, server, arrange):
     server.wheel("six", "99.0", page="cpu/six/")
     own = {"requirements.txt": "--extra-index-url https://toys.example/whl/cpu\ntoy==3.0"}

@@ -25,6 +25,7 @@ def server(monkeypatch, tmp_path_factory):
         monkeypatch.setenv("ENVFIT_MIRROR", " ".join([*served.mirrors, f"pytorch={served.extra}"]))
         monkeypatch.setenv("ENVFIT_CACHE_DIR", str(served.folder / "cache"))
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+        monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
         yield served
 
 

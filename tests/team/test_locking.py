@@ -128,7 +128,7 @@ def test_a_stack_says_the_glibc_that_its_wheels_need(server, envfit):
 
 def test_a_projects_lines_are_inputs_and_its_comments_are_not(server, envfit, saved):
     requirements = Path("requirements.txt")
-    index = "--extra-index-url https://me:secret@index.example/simple?token=secret\n"
+    index = f"--extra-index-url {server.pypi.replace('//', '//me:secret@')}\n"
     requirements.write_text(f"{index}torch==2.14.1\nnumpy\n")
     assert envfit(f"lock --python {PYTHON} {saved(V100)}").code == 0
     assert "secret" not in LOCK.read_text()
@@ -170,3 +170,17 @@ def test_check_sees_an_import_that_needs_a_package_and_no_other(server, envfit, 
     LOCK.write_text(re.sub(r"(?s)\n(imports|recorded) = \[.*?\]", "", LOCK.read_text()))
     assert envfit("lock --check").code == 0
     assert envfit("lock").code == 0 and set(pins("numpy").values()) == {"1.0"}
+
+
+def test_a_folder_of_wheels_changes_nothing_that_it_lacks(
+    server, envfit, saved, monkeypatch, tmp_path
+):
+    envfit(f"lock {server.request} {saved(V100, MAC)}")
+    plain = LOCK.read_text()
+    (tmp_path / "wheels").mkdir()
+    name, body = make_wheel("torch", "2.13.0+cpu")
+    (tmp_path / "wheels" / name).write_bytes(body)
+    monkeypatch.setenv("PIP_FIND_LINKS", "wheels")
+    monkeypatch.setenv("ENVFIT_CACHE_DIR", str(tmp_path / "second"))
+    assert envfit("lock --upgrade --json").json["warnings"] == []
+    assert LOCK.read_text() == plain

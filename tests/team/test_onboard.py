@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from envfit import onboard as write_onboarding
 from envfit.formats import onboard
 
 ROOT = Path(__file__).parent.parent.parent
@@ -106,7 +107,7 @@ def test_a_new_member_runs_one_script(envfit, program, tmp_path, shell, only):
     subprocess.run([checkout / prefix / "bin/python", "-c", "import onnxruntime"], check=True)
     assert "is up to date" in run("--cpu")[1]
 
-    onboard.onboard(checkout, prefix=f"x{ODD}x", source=str(ROOT))
+    write_onboarding(checkout, prefix=f"x{ODD}x", source=str(ROOT))
     refusal = " ".join(run("--cpu", "--dry-run")[1].split())
     assert f" in {checkout}/x{ODD}x: the path has a quote" in refusal
     assert not list(tmp_path.glob("**/ran"))

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 from envfit.credentials import redact
 from envfit.errors import EnvfitError
 from envfit.indexes.settings import PYPI, Settings
-from envfit.matrices import Matrix
+from envfit.matrices import load_matrix
+from envfit.matrices.names import known_names
 from envfit.matrices.tables.projects import COMPANION
 from envfit.model.plan import Index
 from envfit.model.versions import package_of
@@ -71,9 +72,13 @@ def _refused(output: str, index: Index) -> bool:
     return is_absent(index.name, int(status[1])) if status else bool(no_folder)
 
 
-def is_optional(gap: Gap) -> bool:
+def is_optional(package: str) -> bool:
     """Only where a plan has warned that PyPI's wheel may stand in: no other name goes there."""
-    return any(row.name == gap.package and not row.labelled for row in Matrix().rows(COMPANION))
+    return any(row.name == package and not row.labelled for row in load_matrix().rows(COMPANION))
+
+
+def is_fitted(package: str) -> bool:
+    return known_names(load_matrix()).is_fitted(package)
 
 
 def releases(output: str) -> list[str]:

@@ -6,7 +6,7 @@ asked of PyPI in passing.
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -89,15 +89,21 @@ class Routes:
         mirrors = {**self.settings.mirrors, **addresses}
         return replace(self.settings, mirrors=mirrors, further=self.indexes)
 
-    def files(self, asked: Iterable[str]) -> dict[str, list[str]]:
-        """uv's settings, and a project that ties the names `asked` for to their indexes."""
+    def files(self, asked: Iterable[str], pages: Mapping[str, str]) -> dict[str, list[str]]:
+        """uv's settings, and a project that ties the names `asked` for to their indexes.
+
+        `pages` has the address for each name that comes from a framework's own index.
+        """
         default = self.default
         rows = [_row(index) for index in self.indexes]
         fallback = self.settings.address(PYPI, PYPI_SIMPLE_ENDPOINT)
         rows += [] if default else [{"name": PYPI, "url": fallback, "default": True}]
         names = set(asked)
         ties = {name: i.name for i in self.indexes for name in i.packages if name in names}
-        ties |= dict.fromkeys(self.public, default.name if default else PYPI)
+        ties |= dict.fromkeys(self.public & names, default.name if default else PYPI)
+        for name, url in pages.items():
+            ties[name] = f"{_PROJECT}-{name}"
+            rows.append(_row(FurtherIndex(ties[name], url, "", "explicit", flat=True)))
         project = {
             "project": {"name": _PROJECT, "version": "0", "dependencies": sorted(ties)},
             "tool": {

@@ -31,7 +31,8 @@ _HARMLESS = ("UV_HTTP_", "UV_CONCURRENT_", "UV_COMPILE_BYTECODE", "UV_LOCK_TIMEO
 # What is assumed of a Mac, unless this is an older one. Recent wheels have left uv's default, 13.
 _MACOS = "14.0"
 # The files of requirements, as against those of limits.
-_ASKED = ("wanted.txt", "packages.txt")
+_ASKED = ("wanted.txt", "packages.txt", "tools.txt")
+_LOOK_PAST = "--index-strategy=unsafe-first-match"
 _OTHER_PYTHONS = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 _NETWORK = re.compile(
     r"Failed to fetch|Failed to download `|error sending request|could not be queried"
@@ -82,6 +83,9 @@ class Command:
         self.settings, self.indexes, self._progress = self.routes.reaching, indexes, progress
         self._unchecked = [index for index in self.routes.indexes if index.flat]
         self._healed: set[str] = set()
+        # Whether a build's tool of this name may be sought beyond the first index that has it.
+        self.may_look_past: Callable[[str], bool] = lambda name: False
+        self.looked_past = False
 
     def __call__(
         self,
@@ -99,8 +103,8 @@ class Command:
             index = self._unchecked.pop()
             gates.check(self.settings, index.name, index.address)
         if self.routes.indexes:
-            asked = (package_of(line) for name in _ASKED for line in contents.get(name, ()))
-            contents |= self.routes.files(asked)
+            asked = (line for name in _ASKED for line in contents.get(name, ()))
+            contents |= self._routing(list(asked), installing=arguments[0] == "install")
             ties = ["-r"] * (arguments[0] == "install") + ["{}/pyproject.toml"]
             arguments += ["--config-file", "{}/uv.toml", *ties]
             environment.pop("UV_DEFAULT_INDEX", None)
@@ -117,12 +121,40 @@ class Command:
                 code, output = run(command, environment, self._report, workspace.root())
                 if not code:
                     return then(folder)
-                if not (self._drop_optional_page(output) or self._heal(output)):
+                if _LOOK_PAST not in command and self._is_hidden(output, arguments[0]):
+                    command.append(_LOOK_PAST)
+                    self.looked_past = True
+                elif not (self._drop_optional_page(output) or self._heal(output)):
                     raise self._failure(output, [*chain(*contents.values())])
+
+    def _routing(self, lines: Sequence[str], *, installing: bool) -> dict[str, list[str]]:
+        """A further index that has a framework's name would hide the pages of its own."""
+        pages = {}
+        for line in (line for line in lines if "@" not in line and not line.startswith("-")):
+            name = package_of(line)
+            own = [link for link in self._pages if link.endswith(f"/{name}/")]
+            general = [link for link in self._pages if not link.endswith("/")]
+            labelled = "+" in line and absence.is_fitted(name)
+            found = own or (general if labelled and len(general) == 1 else [])
+            if found and not absence.is_optional(name):
+                pages[name] = self.mirrored(found[0])
+        # A tied name counts as asked for. `Routes.traced` can drop it from a resolution only.
+        names = {*map(package_of, lines), *(() if installing else self.routes.public)}
+        return self.routes.files(names, pages)
+
+    def _is_hidden(self, output: str, action: object) -> bool:
+        """Whether a build's tool is not to be had only because a wheelhouse has another release."""
+        name = re.search(r"`([\w.-]+)` was found on ", output)
+        for_a_build = action == "install" or "Failed to resolve requirements from" in output
+        return bool(name and for_a_build and self.may_look_past(name[1]))
+
+    @property
+    def _pages(self) -> list[str]:
+        return [link for index in self.indexes for link in index.links]
 
     @property
     def links(self) -> list[str]:
-        return [f"--find-links {link}" for index in self.indexes for link in index.links]
+        return [f"--find-links {link}" for link in self._pages]
 
     def mirrored(self, text: str) -> str:
         for index in self.indexes:
@@ -160,7 +192,7 @@ class Command:
     def _drop_optional_page(self, output: str) -> bool:
         """Go on without a page that the index lacks, if that is why uv stopped and it may be."""
         gap = absence.page(output, self.indexes, self.settings)
-        if not (gap and absence.is_optional(gap)):
+        if not (gap and absence.is_optional(gap.package)):
             return False
         rest = gap.home._replace(pages=tuple(p for p in gap.home.pages if p != gap.path))
         self.indexes = tuple(rest if index == gap.home else index for index in self.indexes)
@@ -196,6 +228,11 @@ class Command:
         if _NETWORK.search(own_words):
             return self.settings.unreachable(self.index_of(redact(own_words)), detail)
         if package := re.search(r"Failed to (?:download and )?build `([\w.-]+)", output):
+            hiding = (i for i in self.routes.indexes if f"was found on {i.url}" in redact(output))
+            if index := next(hiding, None):
+                message = f"The index '{index.name}' hides a tool that builds {package[1]}."
+                hint = f"{index.origin} sets it; to do without it, add {WITHOUT} {index.name}"
+                return EnvfitError(message, detail=detail, hint=hint, cause="build-failed")
             return EnvfitError(
                 f"{package[1]} has no wheel for this Python, and could not be built.",
                 detail=detail,

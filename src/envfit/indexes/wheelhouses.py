@@ -35,10 +35,28 @@ class Wheelhouses:
                 if copy
             }
 
+    def may_look_past(self, name: str) -> bool:
+        """uv ties no build's tools to an index: it can only try the next one, for all names.
+
+        That is safe where pip would merge the indexes anyway, or `own` can surely list them.
+        """
+        merging = self._routes.settings.user.merging
+        safe = (i.origin in merging or i.address.startswith("file:") for i in self._outranking)
+        return all(safe) and self._is_copy(name)
+
+    def own(self, names: Iterable[str]) -> list[str]:
+        """Of `names`, those of which a further index has packages of its own."""
+        held = (name for name in names if any(self._hashes(i, name) for i in self._outranking))
+        return [n for n in held if n not in self._routes.public and not self._is_copy(n)]
+
+    @property
+    def _outranking(self) -> list[FurtherIndex]:
+        return [index for index in self._routes.indexes if index.role == "outranks"]
+
     def _is_copy(self, name: str) -> bool:
         """By the first index that has the name, as uv would choose."""
-        for index in self._routes.indexes:
-            if index.role == "outranks" and self._hashes(index, name):
+        for index in self._outranking:
+            if self._hashes(index, name):
                 return index in self._houses and self._is_on_pypi(index, name)
         return False
 

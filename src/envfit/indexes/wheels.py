@@ -170,6 +170,7 @@ class _Resolver:
     ) -> None:
         self.uv = Command(routes.settings, plan.indexes, progress, routes)
         self.routes, self._wheelhouses = routes, Wheelhouses(routes)
+        self.uv.may_look_past = self._wheelhouses.may_look_past
         self.plan, self.python, self.progress = plan, python, progress
         # Where each file seen so far is, by its name.
         self.urls: dict[str, str] = {}
@@ -233,7 +234,15 @@ class _Resolver:
             files | earlier,
             lambda folder: annotated.append((folder / "found.txt").read_text("utf-8")),
         )
-        return self.routes.traced(found, annotated[0])
+        found = self.routes.traced(found, annotated[0])
+        public = (p.name for p in found if not (p.index or p.url or "+" in p.version))
+        if self.uv.looked_past and (strays := self._wheelhouses.own(public)):
+            raise EnvfitError(
+                f"No release of {strays[0]} fits on the further index that has it.",
+                hint="PyPI's package of that name may be a stranger's, and is not taken.",
+                cause="unresolvable",
+            )
+        return found
 
     def held(
         self, lines: Sequence[str], *flags: str, pins: dict[str, str], proven: Versions
