@@ -100,8 +100,8 @@ def test_a_companion_with_no_wheel_is_refused_with_a_way_out(matrix):
     ("keys", "said"),
     [
         ('versions = "<1"', "either 'pip' or 'absent"),
-        ("absent = true", "needs the key 'versions'"),
-        ('versions = "<1", absent = true, colour = "red"', "'colour' is not one of"),
+        ("absent = true", "the key 'versions' is missing"),
+        ('versions = "<1", absent = true, colour = "red"', "unknown key 'colour'"),
         ('versions = "<1", pip = "--index-url x"', "is not like"),
     ],
 )

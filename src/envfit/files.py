@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from envfit.errors import InputError
 
@@ -57,6 +58,25 @@ def read_text(path: str | Path, limit: int = TEXT_LIMIT, *, log: bool = False) -
     if len(data) > limit:
         raise InputError(f"{name} is over the limit of {limit // MB} MB.")
     return plain_spaces(decode(data, name, log=log))
+
+
+def not_unicode(path: Path, text: str) -> InputError:
+    line = text.count("\n", 0, text.index("\ufffd")) + 1
+    return InputError(f"{path}, line {line}, is not UTF-8.", hint="Save the file as UTF-8.")
+
+
+def read_toml(path: Path, hint: str = "") -> dict[str, Any]:
+    import tomli
+
+    text = read_text(path)
+    if "\ufffd" in text and "\ufffd" in (values := re.sub("#.*", "", text)):
+        raise not_unicode(path, values)
+    try:
+        return tomli.loads(text)
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        if "\n=======\n" in text:
+            raise InputError(f"{path} holds an unfinished merge.", hint=hint) from error
+        raise InputError(f"{path} is not valid TOML: {error}.", hint=hint) from error
 
 
 def write_text(path: Path, text: str, *, executable: bool = False) -> None:

@@ -15,23 +15,27 @@ def test_keys_of_a_later_release_are_passed_over():
 
 
 @pytest.mark.parametrize(
-    "data",
+    ("data", "says"),
     [
-        {"pip": [WHEEL | {"files": []}]},
-        {"pip": [WHEEL | {"version": "1.0\n--no-index"}]},
-        {"pip": [WHEEL | {"version": 1.0}]},
-        {"pip": [WHEEL | {"url": "--no-index"}]},
-        {"pip": ["six"]},
-        {"conda": [CONDA | {"sha256": ""}]},
-        {"conda": [CONDA | {"filename": "../a.conda"}]},
-        {"conda": [CONDA | {"size": "big"}]},
-        {"conda": [{"name": "a"}]},
-        {"indexes": [{"name": "a", "url": "https://a.example", "pages": ["a\n--no-index"]}]},
-        [],
+        ({"pip": [WHEEL | {"files": []}]}, "row 1: six needs a version and files"),
+        ({"pip": [WHEEL | {"version": "1.0\n--no-index"}]}, "key 'version'"),
+        ({"pip": [WHEEL | {"version": 1.0}]}, "key 'version'"),
+        ({"pip": [WHEEL | {"url": "--no-index"}]}, "key 'url'"),
+        ({"pip": [WHEEL | {"build": [WHEEL | {"name": "-r"}]}]}, "key 'build': row 1: key 'name'"),
+        ({"pip": [WHEEL | {"index": "ours"}]}, "'ours' needs a url"),
+        ({"pip": ["six"]}, "expected a table"),
+        ({"conda": [CONDA | {"sha256": ""}]}, "key 'sha256'"),
+        ({"conda": [CONDA | {"filename": "../a.conda"}]}, "key 'filename'"),
+        ({"conda": [CONDA | {"size": "big"}]}, "key 'size'"),
+        ({"conda": [CONDA | {"size": -1}]}, "key 'size'"),
+        ({"conda": [{"name": "a"}]}, "'version' is missing"),
+        ({"indexes": [{"name": "a", "url": "https://a.example", "pages": ["a -i"]}]}, "valid url"),
+        ({"further_indexes": [{"name": "a", "url": "--no-index"}]}, "key 'url'"),
+        ([], "expected a table"),
     ],
 )
-def test_an_edited_record_is_refused(data):
-    with pytest.raises(ValueError, match=r"valid|malformed|needs"):
+def test_an_edited_record_is_refused(data, says):
+    with pytest.raises(ValueError, match=says):
         Resolution.from_json(data)
 
 

@@ -155,7 +155,9 @@ def test_check_is_offline_and_minds_only_the_inputs(frozen, envfit, monkeypatch)
         "machines: removed h100",
     ]
     assert stale_changes(read_lock(LOCK), frozen, Matrix()) == ["machines: removed h100"]
-    assert not any("out of date" in text for text in picked_for(frozen / "envfit.lock", V100).plan.warnings)
+    assert not any(
+        "out of date" in text for text in picked_for(frozen / "envfit.lock", V100).plan.warnings
+    )
     assert Path("envfit.lock").read_bytes() == LOCK.read_bytes()
 
 

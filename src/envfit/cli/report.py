@@ -7,8 +7,7 @@ from envfit.cli import output
 from envfit.explain.commands import runnable
 from envfit.explain.names import named
 from envfit.explain.solution import Alternative, Rejection, Solution
-from envfit.hardware.files.machine_json import UNKNOWN_KEYS
-from envfit.model.machine import Machine
+from envfit.model.machine import UNKNOWN_KEYS, Machine
 from envfit.model.plan import GpuFit, Plan
 from envfit.model.versions import minor
 

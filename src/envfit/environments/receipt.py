@@ -1,11 +1,13 @@
 """The file by which envfit knows an environment as its own, and knows what it put there."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from envfit import codec
 from envfit.errors import InputError
 from envfit.files import MARK, write_text
+from envfit.model.fields import AnyText
 from envfit.model.machine import Json
 from envfit.model.versions import canonical_name
 
@@ -15,7 +17,7 @@ _SCHEMA = 1
 
 @dataclass(frozen=True)
 class Receipt:
-    prefix: str
+    prefix: AnyText
     frameworks: list[str]
     uses_gpu: bool
     # Digests of what decided the packages, and of what decided `startup`.
@@ -24,8 +26,8 @@ class Receipt:
     # `site-packages`, relative to the environment.
     site: str
     # What `list_packages` gave, and the names at the top of the folder.
-    installed: list[str]
-    entries: list[str]
+    installed: list[AnyText]
+    entries: list[AnyText]
     startup: Json
     resolution: Json
     # A digest of the driver and GPUs on which it passed `verify`.
@@ -39,15 +41,15 @@ class Receipt:
     # Each framework's name, version and variant.
     builds: list[list[str]] = field(default_factory=list)
     # What `--with` named; the additions that came from the environment before it; and `--cpu`.
-    packages: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
+    packages: list[AnyText] = field(default_factory=list)
+    kept: list[AnyText] = field(default_factory=list)
     cpu: bool = False
     # The hashes that the packages' records lack or have wrong, and the files that they omit.
-    files: dict[str, str] = field(default_factory=dict)
-    unrecorded: list[str] = field(default_factory=list)
+    files: dict[AnyText, AnyText] = field(default_factory=dict)
+    unrecorded: list[AnyText] = field(default_factory=list)
     # When it was filled, in nanoseconds by its file system's clock, and in which folder.
     built: int = 0
-    staged_as: str = ""
+    staged_as: AnyText = ""
 
     @staticmethod
     def read(folder: Path) -> "Receipt | None":
@@ -60,7 +62,7 @@ class Receipt:
                 return None
             if data["schema"] > _SCHEMA:
                 raise InputError(f"A newer envfit built {folder}.", hint="Update envfit.")
-            return Receipt(**{f.name: data[f.name] for f in fields(Receipt) if f.name in data})
+            return codec.read(Receipt, data)
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return None
 

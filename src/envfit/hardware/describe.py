@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from envfit import files as text_files
 from envfit.errors import InputError
 from envfit.hardware.detect import detect_host
 from envfit.matrices import Matrix
-from envfit.matrices import fields as f
+from envfit.model.fields import like, one_of
 from envfit.model.machine import Gpu, Machine, Statement
-from envfit.model.platforms import Platform, has_windows_driver, is_linux
+from envfit.model.platforms import PLATFORMS, Platform, has_windows_driver, is_linux
 from envfit.model.versions import Driver, version
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ def describe(
             "--gpu and --machine each describe a machine; give one or the other.",
             hint="To add a typed machine to others, save it: envfit detect --gpu NAME --json",
         )
-    system = _flag("--platform", platform, lambda text: cast(Platform, f.platform(text)))
+    system = _flag("--platform", platform, lambda text: one_of(PLATFORMS, text))
     if paths:
         found = [
             machine
@@ -141,7 +141,7 @@ def overridden(
             notes=machine.notes if machine.driver_state == "ok" else (),
         )
     if glibc is not None:
-        check = f.matching(r"2\.[0-9]{1,2}", "2.31")
+        check = like(r"2\.[0-9]{1,2}", "2.31")
         machine = replace(machine, glibc=_flag("--glibc", glibc, lambda text: version(check(text))))
     given: dict[Statement, str | None] = {"driver": driver, "platform": platform, "glibc": glibc}
     for key, value in given.items():

@@ -9,11 +9,12 @@ import sys
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from envfit import codec
 from envfit.errors import EnvfitError, InputError, UndecidedError
 from envfit.indexes import gates
 from envfit.indexes.backend import Progress, Step, common_failure, damaged_cache, excerpt
@@ -187,15 +188,13 @@ def channel_url() -> str:
 
 
 def _package(record: Json) -> CondaPackage:
-    record = record | {"filename": record["fn"], "depends": tuple(record.get("depends", ()))}
+    record = record | {"filename": record["fn"]}
     if not record.get("sha256"):
         # rattler would install it unchecked.
         raise EnvfitError(f"{CHANNEL} gives no SHA-256 for {record['fn']}.", cause="hash-mismatch")
     if record.get("noarch") is True:
         record["noarch"] = "generic"
-    return CondaPackage(
-        **{f.name: record[f.name] for f in fields(CondaPackage) if f.name in record}
-    )
+    return codec.read(CondaPackage, codec.filled(record))
 
 
 def notices(folder: Path) -> Iterator[str]:

@@ -11,6 +11,7 @@ import tomli
 import tomli_w
 from packaging.version import VERSION_PATTERN
 
+from envfit import codec
 from envfit.errors import EnvfitError
 from envfit.indexes.records import File, PipPackage, local_path, portable
 from envfit.indexes.uv import Command
@@ -29,7 +30,10 @@ def preferring(pins: Mapping[str, str]) -> list[str]:
 
 
 def read(path: Path, public: Callable[[str], str], urls: dict[str, str]) -> Iterator[PipPackage]:
-    """The packages in a file that uv wrote. Adds each file's address to `urls`."""
+    """The packages in a file that uv wrote. Adds each file's address to `urls`.
+
+    Not through `packaging.pylock`, which refuses the whole file for one old sdist's name.
+    """
 
     def address(entry: Json) -> str:
         return str(entry.get("url") or (path.parent / entry["path"]).resolve().as_uri())
@@ -46,7 +50,7 @@ def read(path: Path, public: Callable[[str], str], urls: dict[str, str]) -> Iter
         source = package.get("vcs") or package.get("directory") or package.get("archive")
         if not source:
             files = sorted(map(file, package.get("wheels") or [package["sdist"]]), key=repr)
-            yield PipPackage(name, version, tuple(files))
+            yield _checked(PipPackage(name, version, tuple(files)))
             continue
         url = portable(public(address(source)))
         if "vcs" in package:
@@ -55,7 +59,11 @@ def read(path: Path, public: Callable[[str], str], urls: dict[str, str]) -> Iter
             url += f"#subdirectory={quote(source['subdirectory'])}"
         archives = (file(source),) if "archive" in package else ()
         editable, revision = source.get("editable", False), source.get("requested-revision", "")
-        yield PipPackage(name, version, archives, url, editable, revision)
+        yield _checked(PipPackage(name, version, archives, url, editable, revision))
+
+
+def _checked(package: PipPackage) -> PipPackage:
+    return codec.read(PipPackage, codec.plain(package))
 
 
 def with_sizes(

@@ -1,97 +1,88 @@
 """A resolved stack: every file by name and hash, with no trace of the mirror that listed it.
 
-`to_json` leaves out empty fields, so its result is also valid TOML. `from_json` raises
-`ValueError`; the caller says where the text was.
+`to_json` leaves out empty fields, so its result is also valid TOML. Its values become
+paths and lines of requirements, so what an index or a file says comes in through the codec.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
 
-from envfit import workspace
+from envfit import codec, workspace
 from envfit.files import write_text
 from envfit.indexes.settings import digest_of
+from envfit.model.fields import AnyText, like
 from envfit.model.indexes import FurtherIndex
 from envfit.model.machine import Json
 from envfit.model.plan import Index
 from envfit.model.versions import Releases
 
-T = TypeVar("T")
-_NAME = r"\w[\w.-]*"
-_VERSION = r"\w[\w.!+]*"
-_FILE = r"\w[\w.!+=-]*"
-_SHA256 = r"[0-9a-f]{64}"
-_STORED = ("indexes", "conda", "pip")
+_Name = Annotated[str, like(r"\w[\w.-]*", "a package's or an index's name")]
+_Version = Annotated[str, like(r"\w[\w.!+]*", "a version")]
+_FileName = Annotated[str, like(r"\w[\w.!+=-]*", "a file's name")]
+_Sha256 = Annotated[str, like(r"[0-9a-f]{64}", "a SHA-256")]
 
 
-def _check(record: object, **patterns: str) -> None:
-    """These values become paths and lines of requirements, and may come from an edited lock."""
-    for name, pattern in patterns.items():
-        value = getattr(record, name)
-        if not re.fullmatch(pattern, str(value)) or isinstance(value, str) == (pattern == r"\d+"):
-            raise ValueError(f"{value!r} is not a valid {name}")
+def _not_negative(number: int) -> int:
+    if number < 0:
+        raise ValueError(f"{number} is negative")
+    return number
+
+
+_Count = Annotated[int, _not_negative]
 
 
 @dataclass(frozen=True)
 class CondaPackage:
     """A package of conda-forge, at `subdir/filename` under the channel."""
 
-    name: str
-    version: str
-    build: str
-    subdir: str
-    filename: str
-    sha256: str
-    md5: str = ""
-    size: int = 0
-    build_number: int = 0
+    name: _Name
+    version: _Version
+    build: _FileName
+    subdir: _Name
+    filename: _FileName
+    sha256: _Sha256
+    md5: Annotated[str, like("[0-9a-f]{32}", "an MD5")] = ""
+    size: _Count = 0
+    build_number: _Count = 0
     depends: tuple[str, ...] = ()
     noarch: str = ""
-    license: str = ""
+    license: AnyText = ""
     python_site_packages_path: str = ""
-
-    def __post_init__(self) -> None:
-        _check(self, name=_NAME, version=_VERSION, build=_FILE, subdir=_NAME, filename=_FILE)
-        _check(self, sha256=_SHA256, md5="([0-9a-f]{32})?", size=r"\d+", build_number=r"\d+")
 
 
 @dataclass(frozen=True)
 class File:
-    name: str
-    sha256: str
+    name: Annotated[str, like(r"[^/\\]+", "a file's name")]
+    sha256: _Sha256
     # 0 when the index doesn't tell.
-    size: int = 0
-
-    def __post_init__(self) -> None:
-        _check(self, name=r"[^/\\\n]+", sha256=_SHA256, size=r"\d+")
+    size: _Count = 0
 
 
 @dataclass(frozen=True)
 class PipPackage:
     """A release on PyPI or on a page of the resolution's indexes, or whatever is at `url`."""
 
-    name: str
-    version: str = ""
+    name: _Name
+    version: _Version = ""
     # The wheels that suit the platform, or else the sdist. None for a repository or a folder.
     files: tuple[File, ...] = ()
     # An archive, a repository at a commit, or a path, as a requirements file writes them.
-    url: str = ""
+    url: Annotated[str, like(r"[\w.](\S| (?!-))*", "an address or a path")] = ""
     editable: bool = False
     # The branch or tag of a repository that was asked for.
     revision: str = ""
     # What an sdist is built with.
     build: tuple["PipPackage", ...] = ()
     # The name of the further index that it comes from.
-    index: str = ""
+    index: _Name = ""
 
     def __post_init__(self) -> None:
-        _check(self, index=f"({_NAME})?")
-        _check(self, name=_NAME, version=f"({_VERSION})?", url=r"([\w.](\S| (?!-))*)?")
         if not self.url and not (self.version and self.files):
             raise ValueError(f"{self.name} needs a version and files, or a url")
 
@@ -141,58 +132,50 @@ class Resolution:
             {"name": index.name, "url": index.url} | ({"flat": True} if index.flat else {})
             for index in self.further
         ]
-        stored = {name: _plain(getattr(self, name)) for name in _STORED}
+        stored = {
+            "indexes": [index._asdict() | {"pages": list(index.pages)} for index in self.indexes],
+            "conda": codec.plain(self.conda),
+            "pip": codec.plain(self.pip),
+        }
         return stored | ({"further_indexes": further} if further else {})
 
     @staticmethod
-    def from_json(data: Any) -> "Resolution":
-        try:
-            stored = {key: value for key, value in data.items() if key in _STORED}
-            found = _record(Resolution, stored, conda=_conda, pip=_pip, indexes=_index)
-            further = tuple(map(_further, data.get("further_indexes", ())))
-            if unknown := {p.index for p in found.pip} - {"", *(i.name for i in further)}:
-                raise ValueError(f"the index {min(unknown)!r} needs a url")
-            return replace(found, further=further)
-        except (TypeError, AttributeError, KeyError) as error:
-            raise ValueError(f"a package or an index is malformed ({error})") from error
+    def from_json(data: object) -> "Resolution":
+        """Raises `ValueError`; the caller says where the text was."""
+        return Resolution.from_stored(codec.read(_STORED_TABLE, data))
+
+    @staticmethod
+    def from_stored(row: Json) -> "Resolution":
+        """From a table that was read with the keys of `STORED`."""
+        conda, pip, indexes, further = (row.get(key, ()) for key in STORED)
+        if unknown := {p.index for p in pip} - {"", *(index.name for index in further)}:
+            raise ValueError(f"the index {min(unknown)!r} needs a url")
+        return Resolution(conda, pip, indexes, further)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Index):
-        return {name: _plain(item) for name, item in value._asdict().items()}
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, CondaPackage | PipPackage | File):
-        items = ((one.name, getattr(value, one.name)) for one in fields(value))
-        return {name: _plain(item) for name, item in items if item}
-    return value
-
-
-def _record(kind: type[T], data: Json, **lists: Callable[[Any], object]) -> T:
-    """Keys that a later envfit has added are passed over."""
-    known = {key: value for key, value in data.items() if key in kind.__annotations__}
-    return kind(**{k: tuple(map(lists[k], v)) if k in lists else v for k, v in known.items()})
-
-
-def _conda(data: Json) -> CondaPackage:
-    return _record(CondaPackage, data, depends=str)
-
-
-def _pip(data: Json) -> PipPackage:
-    return _record(PipPackage, data, files=lambda file: _record(File, file), build=_pip)
-
-
-def _index(data: Json) -> Index:
-    index = _record(Index, data, pages=str)
+def _on_the_web(index: Index) -> Index:
     if not re.fullmatch(r"https?://\S+", "".join((index.url, *index.pages))):
         raise ValueError(f"{index.url!r} is not a valid url")
     return index
 
 
-def _further(data: Json) -> FurtherIndex:
-    index = FurtherIndex(data["name"], data["url"], "", flat=data.get("flat") is True)
-    _check(index, name=_NAME, address=r"[^-\s][^\n\r]*")
-    return index
+class _FurtherRow(NamedTuple):
+    name: _Name
+    url: Annotated[str, like(r"[^-\s].*", "an address")]
+    flat: bool = False
+
+
+def _further(row: _FurtherRow) -> FurtherIndex:
+    return FurtherIndex(row.name, row.url, "", flat=row.flat)
+
+
+STORED = {
+    "conda": tuple[CondaPackage, ...],
+    "pip": tuple[PipPackage, ...],
+    "indexes": tuple[Annotated[Index, _on_the_web], ...],
+    "further_indexes": tuple[Annotated[FurtherIndex, _further], ...],
+}
+_STORED_TABLE = codec.table(STORED)
 
 
 def remember(path: Path, resolution: Resolution) -> None:

@@ -10,10 +10,10 @@ import tomli
 import tomlkit
 from tomlkit.items import AoT, Array, InlineTable
 
+from envfit import codec
 from envfit.errors import InputError
-from envfit.files import decode, plain_spaces
-from envfit.locks.inputs import Inputs, Member, merged, read_inputs
-from envfit.locks.tables import not_unicode, read_toml
+from envfit.files import decode, not_unicode, plain_spaces, read_toml
+from envfit.locks.inputs import Inputs, Member, from_config, merged
 from envfit.model.machine import Json
 from envfit.workspace import CONFIG
 
@@ -57,9 +57,9 @@ def _read(document: Any, place: str) -> Inputs:
             cause="newer-format",
         )
     try:
-        return read_inputs(document, strict=True)
-    except ValueError as error:
-        raise InputError(f"{place}: {str(error)[:400]}.") from error
+        return from_config(document)
+    except codec.Invalid as error:
+        raise InputError(f"{place}: {str(error)[:400]}.", hint=error.hint) from error
 
 
 def created(inputs: Inputs) -> str:

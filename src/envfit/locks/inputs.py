@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
+from envfit import codec
 from envfit.explain.names import named
-from envfit.locks.tables import Fields, plain, rows, table
-from envfit.matrices import fields as f
+from envfit.model.fields import like
 from envfit.model.machine import Gpu, Json, Machine
 from envfit.model.platforms import Platform
 from envfit.model.request import SWITCHES
@@ -19,15 +19,39 @@ from envfit.model.versions import Driver
 _MOST_REPEATS = 16
 
 
+MachineName = Annotated[str, like(r"\S(.{0,198}\S)?", "gpu-node-1")]
+_SHORT_VERSION = r"[1-9][0-9]?\.[0-9]{1,2}(\.[0-9]{1,4})?"
+
+
+def _driver(value: object) -> str:
+    text = str(value) if type(value) is int else codec.read(str, value)
+    return text if text == "none" else str(Driver.parse(text))
+
+
+def _day(value: object) -> date | str:
+    if type(value) is date:
+        return value
+    text = like(r"\d{4}-\d\d-\d\d|today", "2026-01-31")(codec.read(str, value))
+    return text if text == "today" else date.fromisoformat(text)
+
+
+def _one_or_more(value: object) -> tuple[str, ...]:
+    texts = codec.read(list[str], [value] if isinstance(value, str) else value)
+    return tuple(text.strip() for text in texts)
+
+
+_Texts = Annotated[tuple[str, ...], _one_or_more]
+
+
 class Member(NamedTuple):
     """Equal machines, in the words of the flags that describe one."""
 
-    names: tuple[str, ...]
+    names: tuple[MachineName, ...]
     platform: Platform
-    gpus: tuple[str, ...]
-    driver: str = ""
-    cuda_ceiling: str = ""
-    glibc: str = ""
+    gpus: _Texts
+    driver: Annotated[str, _driver] = ""
+    cuda_ceiling: Annotated[str, like(_SHORT_VERSION, "12.4")] = ""
+    glibc: Annotated[str, like(_SHORT_VERSION, "2.28")] = ""
     # Whether the driver itself reported these GPUs, and so is believed to know them.
     detected: bool = False
     # Of one that is named after a file: its host, or else that file. A namesake has another.
@@ -59,7 +83,7 @@ class Member(NamedTuple):
         values = self._asdict()
         names, gpus = values.pop("names"), {"gpus": list(values.pop("gpus"))}
         naming = {"names": list(names)} if len(names) > 1 else {"name": names[0]}
-        return naming | {"platform": self.platform} | gpus | plain(values)
+        return naming | {"platform": self.platform} | gpus | codec.filled(values)
 
 
 def _spelled(gpus: Iterable[Gpu]) -> Iterator[str]:
@@ -84,18 +108,28 @@ def without(members: Iterable[Member], names: Iterable[str]) -> tuple[Member, ..
     return tuple(member for member in rest if member.names)
 
 
+_MemberRow: Any = codec.table(codec.keys_of(Member) | {"name": MachineName}, ("platform", "gpus"))
+
+
+def _member(row: _MemberRow) -> Member:
+    names = ((row.pop("name"),) if "name" in row else ()) + row.pop("names", ())
+    if not names:
+        raise ValueError("the key 'name' is missing")
+    return Member(names, **row)
+
+
 @dataclass(frozen=True)
 class Inputs:
     """As the team wrote them, so that comparing two needs no matrices."""
 
-    frameworks: tuple[str, ...] = ()
-    dependencies: tuple[str, ...] = ()
+    frameworks: _Texts = ()
+    dependencies: _Texts = ()
     python: str | None = None
     # Relative to the folder of the two files.
     project: str | None = None
     # `NAME=URL`, in order of rank.
-    indexes: tuple[str, ...] = ()
-    as_of: date | str | None = None
+    indexes: _Texts = ()
+    as_of: Annotated[date | str, _day] | None = None
     relax: bool = False
     cpu: bool = False
     require_gpu: bool = False
@@ -110,7 +144,7 @@ class Inputs:
     ties: tuple[str, ...] = ()
     # In a lock only: those of `LATER_KINDS` that its writer knew.
     recorded: tuple[str, ...] = ()
-    machines: tuple[Member, ...] = ()
+    machines: tuple[Annotated[Member, _member], ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -136,8 +170,8 @@ class Inputs:
         return replace(self, **{kind: getattr(old, kind) for kind in unknown})
 
     def to_toml(self) -> Json:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return plain(values | {"machines": [member.to_toml() for member in self.machines]})
+        machines = [member.to_toml() for member in self.machines]
+        return codec.filled(vars(self) | {"machines": machines})
 
     def changes_since(self, old: "Inputs") -> Iterator[str]:
         """A line for each difference."""
@@ -159,7 +193,7 @@ class Inputs:
 
 
 _LISTS = ("frameworks", "dependencies", "requirements", "imports", "ties")
-_LOCK_ONLY: Fields = dict.fromkeys(("requirements", "imports", "ties", "recorded"), f.texts)
+_LOCK_ONLY = ("requirements", "imports", "ties", "recorded")
 # What every lock records. This never grows: a new field of `Inputs` is a later kind by itself.
 _FIRST_KINDS = """
 frameworks dependencies python project as_of relax cpu require_gpu all_gpus strict_driver allow_jit
@@ -179,58 +213,15 @@ def _hardware(inputs: Inputs) -> dict[str, Member]:
     return {name: m._replace(names=(), origin="") for m in inputs.machines for name in m.names}
 
 
-def machine_name(value: Any) -> str:
-    return f.matching(r"\S(.{0,198}\S)?", "gpu-node-1")(value)
-
-
-def _driver(value: Any) -> str:
-    text = str(value) if type(value) is int else f.text(value)
-    return text if text == "none" else str(Driver.parse(text))
-
-
-def _day(value: Any) -> date | str:
-    if type(value) is date or value == "today":
-        return value  # type: ignore[no-any-return]
-    return date.fromisoformat(f.matching(r"\d{4}-\d\d-\d\d", "2026-01-31")(value))
-
-
-def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(text.strip() for text in f.texts([value] if isinstance(value, str) else value))
-
-
-_MEMBER: Fields = {
-    "name": lambda value: (machine_name(value),),
-    "names": f.list_of(machine_name),
-    "platform": f.platform,
-    "gpus": _texts,
-    "driver": _driver,
-    "cuda_ceiling": f.matching(r"[1-9][0-9]?\.[0-9]{1,2}(\.[0-9]{1,4})?", "12.4"),
-    "glibc": f.matching(r"[1-9][0-9]?\.[0-9]{1,2}(\.[0-9]{1,4})?", "2.28"),
-    "detected": f.flag,
-    "origin": f.text,
-}
-_INPUTS: Fields = {
-    "frameworks": _texts,
-    "dependencies": _texts,
-    "python": f.text,
-    "project": f.text,
-    "indexes": _texts,
-    "as_of": _day,
-    **dict.fromkeys(SWITCHES, f.flag),
-}
-
-
-def read_inputs(value: Any, *, strict: bool) -> Inputs:
-    """`strict` is for the file that people edit. Raises `ValueError`."""
-
-    def member(row: Any) -> Member:
-        found = table(row, _MEMBER, ("platform", "gpus"), strict=strict)
-        if not (names := found.pop("name", ()) + found.pop("names", ())):
-            raise ValueError("the key 'name' is missing")
-        return Member(names, **found)
-
-    known = {**_INPUTS, "machines": rows(member)} | ({} if strict else dict(_LOCK_ONLY))
-    inputs = Inputs(**table(value, known, (), strict=strict))
+def named_apart(inputs: Inputs) -> Inputs:
     if twice := [name for name, count in Counter(inputs.names).items() if count > 1]:
-        raise ValueError(f"two machines are named {twice[0]!r}")
+        raise codec.Invalid(f"two machines are named {twice[0]!r}")
     return inputs
+
+
+_CONFIG = codec.table({k: kind for k, kind in codec.keys_of(Inputs).items() if k not in _LOCK_ONLY})
+
+
+def from_config(document: object) -> Inputs:
+    """From the file that people edit, in which an unknown key is a mistake."""
+    return named_apart(Inputs(**codec.read(_CONFIG, document, strict=True)))

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from envfit import codec
 from envfit.errors import InputError, did_you_mean
 from envfit.hardware.describe import describe
 from envfit.locks import config
-from envfit.locks.inputs import Inputs, Member, machine_name, merged
+from envfit.locks.inputs import Inputs, MachineName, Member, merged
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.platforms import has_windows_driver, is_linux
@@ -105,7 +106,7 @@ def _name(machine: Machine, name: str | None) -> str:
     if name is None and own == "host":
         own = (machine.probe != "flags" and machine.hostname) or _by_hardware(machine)
     try:
-        return machine_name(own.strip())
+        return codec.read(MachineName, own.strip())
     except ValueError as error:
         raise InputError(f"A machine's name will not do: {str(error)[:300]}.") from error
 

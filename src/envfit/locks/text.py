@@ -6,19 +6,19 @@ which is why unknown ones are passed over; anything else takes a new `format`.
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import tomli_w
 from packaging.version import Version
 
+from envfit import codec
 from envfit.errors import InputError
-from envfit.indexes.records import Resolution
+from envfit.files import read_toml
+from envfit.indexes.records import STORED, Resolution
 from envfit.locks.facts import with_libraries
-from envfit.locks.inputs import machine_name, read_inputs
+from envfit.locks.inputs import Inputs, MachineName, named_apart
 from envfit.locks.lock import Lock, LockedStack
-from envfit.locks.tables import Fields, plain, read_toml, rows, table
-from envfit.matrices import fields as f
-from envfit.matrices.tables.faults import FAULT
+from envfit.model.fields import Name, Targets, like
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
 from envfit.model.stack import Artifact, Fault
@@ -35,52 +35,40 @@ _REPAIR = (
     "envfit.lock). Then run: envfit lock"
 )
 _LIBRARIES = {"cublas_targets": "cuBLAS", "cudnn_targets": "cuDNN"}
-_CONDITIONS = ("cuda", "gpus", "glibc", "platforms", "variants")
+# The keys that are fields of a fault, a build and a plan, in the order in which they are written.
+_FAULT = ("id", "effect", "cause", "summary", "cuda", "gpus", "glibc", "platforms", "variants")
+_BUILD = (
+    *("name", "title", "version", "variant", "platform", "released"),
+    *("cuda", "cudnn", "ptx", "targets", "note"),
+)
+_PLAN = {
+    **{key: key for key in ("title", "platform", "python", "cuda", "cudnn", "min_driver", "glibc")},
+    "machines": "machines",
+    "pip_specs": "pip",
+    "conda_specs": "conda",
+    "remedies": "reasons",
+    "library_dirs": "library_dirs",
+    "env": "env",
+}
 
-_FAULT: Fields = {
-    key: FAULT.fields[key] for key in ("id", "effect", "cause", "summary", *_CONDITIONS)
-}
-_BUILD: Fields = {
-    "version": f.version,
-    "variant": f.name,
-    "platform": f.platform,
-    "released": f.day,
-    "cuda": f.version,
-    "cudnn": f.version,
-    "ptx": f.version,
-    "targets": f.targets,
-    "note": f.text,
-}
-_FRAMEWORK: Fields = {
-    "name": f.name,
-    "title": f.text,
-    **_BUILD,
-    **dict.fromkeys(_LIBRARIES, f.targets),
-    "faults": rows(lambda row: table(row, _FAULT, ("id", "effect", "cause", "summary"))),
-}
-# A stack's keys that are a plan's, with the plan's names for them.
-_PLAN: dict[str, tuple[str, f.Field[Any]]] = {
-    "title": ("title", f.text),
-    "platform": ("platform", f.platform),
-    "python": ("python", lambda value: f.version(f.matching(r"3\.[0-9]+", "3.12")(value))),
-    "cuda": ("cuda", f.version),
-    "cudnn": ("cudnn", f.version),
-    "min_driver": ("min_driver", f.driver),
-    "glibc": ("glibc", f.version),
-    "machines": ("machines", f.list_of(machine_name)),
-    "pip_specs": ("pip", f.texts),
-    "conda_specs": ("conda", f.texts),
-    "remedies": ("reasons", f.texts),
-    "library_dirs": ("library_dirs", f.texts),
-    "env": ("env", f.variables),
-}
-_STACK: Fields = {
-    "name": f.name,
-    **{key: check for key, (_, check) in _PLAN.items()},
-    "frameworks": rows(
-        lambda row: table(row, _FRAMEWORK, ("name", "title", "version", "variant", "released"))
-    ),
-}
+
+def _python(text: str) -> Version:
+    return Version(like(r"3\.[0-9]+", "3.12")(text))
+
+
+_FaultRow: Any = codec.table(codec.keys_of(Fault, _FAULT), ("id", "effect", "cause", "summary"))
+_FrameworkRow: Any = codec.table(
+    codec.keys_of(Artifact, _BUILD)
+    | dict.fromkeys(_LIBRARIES, Targets)
+    | {"faults": list[_FaultRow]},
+    ("name", "title", "version", "variant", "released"),
+)
+_StackRow: Any = codec.table(
+    dict(zip(_PLAN, codec.keys_of(Plan, _PLAN.values()).values(), strict=True))
+    | {"python": Annotated[Version, _python], "machines": tuple[MachineName, ...]}
+    | {"name": Name, "frameworks": list[_FrameworkRow], **STORED},
+    ("name", "title", "platform", "python", "machines", "frameworks"),
+)
 
 
 def dumps(lock: Lock) -> str:
@@ -100,10 +88,10 @@ def _totals(lock: Lock) -> Json:
 
 
 def _stack_to_toml(stack: LockedStack) -> Json:
-    values = {key: getattr(stack.plan, field) for key, (field, _) in _PLAN.items()}
+    values = {key: getattr(stack.plan, field) for key, field in _PLAN.items()}
     frameworks = [_framework_to_toml(build, stack.plan) for build in stack.plan.builds]
     own = {"name": stack.name, **values, "env": dict(stack.plan.env), "frameworks": frameworks}
-    return plain(own | stack.resolution.to_json())
+    return codec.filled(own | stack.resolution.to_json())
 
 
 def _framework_to_toml(build: Artifact, plan: Plan) -> Json:
@@ -111,16 +99,15 @@ def _framework_to_toml(build: Artifact, plan: Plan) -> Json:
         return " ".join(map(str, targets))
 
     served = {library.name: library.targets for library in build.libraries or ()}
-    return plain(
+    return codec.filled(
         {
-            "name": build.name,
-            "title": build.title,
             **{key: getattr(build, key) for key in _BUILD},
             "platform": build.platform != plan.platform and build.platform,
             "targets": words(build.targets),
             **{key: words(served.get(name, ())) for key, name in _LIBRARIES.items()},
             "faults": [
-                plain({key: getattr(one, key) for key in _FAULT}) for one in build.faults or ()
+                codec.filled({key: getattr(one, key) for key in _FAULT})
+                for one in build.faults or ()
             ],
         }
     )
@@ -144,41 +131,42 @@ def read_lock(path: Path) -> Lock:
         raise InputError(message, hint=_REPAIR) from error
 
 
+def _stack(row: _StackRow) -> LockedStack:
+    if not row["frameworks"]:
+        raise ValueError("it has no framework")
+    resolution = Resolution.from_stored(row)
+    builds = tuple(_framework(one, row["platform"], row["python"]) for one in row["frameworks"])
+    values: Json = {"pip": ()} | {field: row[key] for key, field in _PLAN.items() if key in row}
+    plan = Plan(**values, builds=builds, indexes=resolution.indexes)
+    return LockedStack(row["name"], plan, resolution)
+
+
+def _framework(row: Json, platform: str, python: Version) -> Artifact:
+    values: Json = {"platform": platform} | {key: row[key] for key in _BUILD if key in row}
+    faults = tuple(Fault(row["name"], source="", **fault) for fault in row.get("faults", ()))
+    build = Artifact(python=(python,), faults=faults, **values)
+    return with_libraries(build, {name: row[key] for key, name in _LIBRARIES.items() if key in row})
+
+
+class _Totals(NamedTuple):
+    stacks: int
+    packages: int
+
+
+class _Document(NamedTuple):
+    format: int
+    inputs: Annotated[Inputs, named_apart]
+    stacks: tuple[Annotated[LockedStack, _stack], ...]
+    totals: _Totals
+
+
 def _lock(document: Json) -> Lock:
-    fields: Fields = {
-        "format": lambda value: f.one_of(str(FORMAT))(str(f.number(value))),
-        "inputs": lambda value: read_inputs(value, strict=False),
-        "stacks": rows(_stack),
-        "totals": lambda value: table(value, {"stacks": f.number, "packages": f.number}, ()),
-    }
-    found = table(document, fields, fields)
-    lock = Lock(found["inputs"], found["stacks"])
-    if found["totals"] != _totals(lock) or not lock.stacks:
+    found = codec.read(_Document, document)
+    if found.format != FORMAT:
+        raise ValueError(f"key 'format': {found.format} is no format")
+    lock = Lock(found.inputs, found.stacks)
+    if found.totals._asdict() != _totals(lock) or not lock.stacks:
         raise ValueError("its stacks and packages do not add up to its totals")
     if Counter(lock.inputs.names) != Counter(n for s in lock.stacks for n in s.plan.machines):
         raise ValueError("its stacks are not for its machines")
     return lock
-
-
-def _stack(row: Any) -> LockedStack:
-    found = table(row, _STACK, ("name", "title", "platform", "python", "machines", "frameworks"))
-    if not found["frameworks"]:
-        raise ValueError("it has no framework")
-    resolution = Resolution.from_json(row)
-    builds = tuple(
-        _framework(one, found["platform"], found["python"]) for one in found["frameworks"]
-    )
-    values: Json = {field: found[key] for key, (field, _) in _PLAN.items() if key in found}
-    values.setdefault("pip", ())
-    plan = Plan(**values, builds=builds, indexes=resolution.indexes)
-    return LockedStack(found["name"], plan, resolution)
-
-
-def _framework(found: Json, platform: str, python: Version) -> Artifact:
-    name = found["name"]
-    values: Json = {"platform": platform} | {key: found[key] for key in _BUILD if key in found}
-    faults = tuple(Fault(framework=name, source="", **fault) for fault in found.get("faults", ()))
-    build = Artifact(name, python=(python,), title=found["title"], faults=faults, **values)
-    return with_libraries(
-        build, {name: found[key] for key, name in _LIBRARIES.items() if key in found}
-    )

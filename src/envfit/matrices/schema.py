@@ -1,12 +1,15 @@
-"""How rows of TOML, in layers, become validated values."""
+"""How rows of TOML, in layers, become validated values.
 
-import dataclasses
+The codec is slow to import, and rows that come from the cache do without it.
+"""
+
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from types import GenericAlias
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from envfit.errors import MatrixError, did_you_mean
-from envfit.matrices.fields import Field, list_of
+from envfit.errors import MatrixError
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -20,13 +23,15 @@ class Document(NamedTuple):
 
 
 class Table(Generic[T]):
-    """A kind of row. A later row with the same `key` changes the fields that it names."""
+    """A kind of row, whose keys are the fields of `value`.
+
+    A later row with the same `key` changes the fields that it names.
+    """
 
     def __init__(
         self,
         name: str,
         value: type[T],
-        fields: Mapping[str, Field[Any]],
         *,
         key: tuple[str, ...],
         files: tuple[str, ...],
@@ -40,9 +45,19 @@ class Table(Generic[T]):
         """
         self.name, self.value, self.key, self.files, self.check = name, value, key, files, check
         self.plurals = plurals or {}
-        self.fields = dict(fields)
-        for plural, singular in self.plurals.items():
-            self.fields[plural] = list_of(fields[singular])
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        from envfit import codec
+
+        return codec.keys_of(self.value)
+
+    @cached_property
+    def _written(self) -> Any:
+        from envfit import codec
+
+        lists = {many: GenericAlias(list, self.fields[one]) for many, one in self.plurals.items()}
+        return codec.table(self.fields | lists)
 
     def read(self, documents: Iterable[Document]) -> tuple[T, ...]:
         return tuple(self.make(row, place) for row, place in self.merge(documents))
@@ -59,6 +74,8 @@ class Table(Generic[T]):
         return [(row, places[key]) for key, row in merged.items()]
 
     def _rows(self, document: Document) -> Iterator[tuple[str, Row]]:
+        from envfit import codec
+
         content = document.content
         rows = content.get(self.name, [])
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
@@ -67,21 +84,14 @@ class Table(Generic[T]):
         defaults = {k: value for k, value in defaults.items() if k in self.fields}
         for number, raw in enumerate(rows, 1):
             place = f"{document.path}: [[{self.name}]] row {number}"
-            row = {k: self._field(k, value, place) for k, value in (defaults | raw).items()}
+            try:
+                row = codec.read(self._written, defaults | raw, strict=True)
+            except codec.Invalid as error:
+                raise MatrixError(f"{place}, {error}.", hint=error.hint) from error
             lists = {one: row.pop(many) for many, one in self.plurals.items() if many in row}
-            if missing := [k for k in self.key if k not in row and k not in lists]:
-                raise MatrixError(f"{place} lacks the key '{missing[0]}'.")
+            require(self.key, row | lists, place)
             for items in itertools.product(*lists.values()):
                 yield place, row | dict(zip(lists, items, strict=True))
-
-    def _field(self, key: str, value: Any, place: str) -> Any:
-        if key not in self.fields:
-            hint = did_you_mean(key, self.fields)
-            raise MatrixError(f"{place} has the unknown key {key!r}.", hint=hint)
-        try:
-            return self.fields[key](value)
-        except ValueError as error:
-            raise MatrixError(f"{place}, key '{key}': {error}.") from error
 
     def make(self, row: Row, place: str) -> T:
         try:
@@ -89,14 +99,15 @@ class Table(Generic[T]):
             if self.check:
                 self.check(row)
         except TypeError:
-            missing = next(name for name in self._required() if name not in row)
-            raise MatrixError(f"{place} lacks the key '{missing}'.") from None
+            from envfit import codec
+
+            require(codec.required_keys(self.value), row, place)
+            raise
         except ValueError as error:
             raise MatrixError(f"{place}: {error}.") from error
         return value
 
-    def _required(self) -> list[str]:
-        kind: Any = self.value
-        if dataclasses.is_dataclass(kind):
-            return [f.name for f in dataclasses.fields(kind) if f.default is dataclasses.MISSING]
-        return [name for name in kind._fields if name not in kind._field_defaults]
+
+def require(keys: Iterable[str], row: Row, place: str) -> None:
+    if missing := [key for key in keys if key not in row]:
+        raise MatrixError(f"{place} lacks the key '{missing[0]}'.")

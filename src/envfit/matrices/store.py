@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-import tomli
 from packaging.version import Version
 
 from envfit import resources
 from envfit.errors import InputError, MatrixError, did_you_mean
+from envfit.matrices.cache import cached
 from envfit.matrices.schema import Document, Table
 from envfit.matrices.tables.faults import FAULT
 from envfit.matrices.tables.frameworks import ABOUT, BUILD, ERA, INDEX, About, IndexRow
@@ -52,9 +52,19 @@ class Matrix:
                 for path in table.files
                 for name in (([framework] if framework else self._folders) if "{" in path else [""])
             ]
-            documents = [document for path in paths for document in self._shipped(path)]
-            documents += [_about(document, table, framework) for document in self.overlay]
-            self._rows[key] = table.read(documents)
+
+            known = not framework or framework in self._folders
+
+            def read() -> tuple[T, ...]:
+                documents = [document for path in paths for document in self._shipped(path)]
+                documents += [_about(document, table, framework) for document in self.overlay]
+                return table.read(documents)
+
+            if self.overlay or self.root != resources.MATRICES or not known:
+                self._rows[key] = read()
+            else:
+                name = f"{table.name}-{framework}" if framework else table.name
+                self._rows[key] = cached(name, [self.root / path for path in paths], read)
         return self._rows[key]
 
     def _shipped(self, name: str) -> list[Document]:
@@ -182,6 +192,8 @@ def _about(document: Document, table: Table[Any], framework: str | None) -> Docu
 
 
 def parse_document(path: Path, text: str) -> Document:
+    import tomli
+
     try:
         return Document(str(path), tomli.loads(text))
     except (tomli.TOMLDecodeError, RecursionError) as error:

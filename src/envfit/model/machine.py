@@ -110,11 +110,10 @@ class Machine:
 
 # Notes on a driver that works, and keeps its GPUs from this process.
 NO_DEVICES = "The driver offers no GPU; under a scheduler, ask for one with the job."
-
-
 NOT_PASSED = (
     "This container was not given the GPU. Start it with --gpus all (Docker) or --nv (Apptainer)."
 )
+UNKNOWN_KEYS = "The machine's file has keys that this envfit does not read:"
 
 
 class Card(NamedTuple):

@@ -7,11 +7,20 @@ from typing import Literal, NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envfit.model.fields import (
+    Name,
+    PackageLine,
+    PinLine,
+    Pythons,
+    ReleaseList,
+    Targets,
+    VariableName,
+)
 from envfit.model.platforms import Platform, wheel_platform
 from envfit.model.requirement import Requirement
-from envfit.model.versions import Pin, Releases, Target
+from envfit.model.versions import Pin
 
-Variables = tuple[tuple[str, str], ...]
+Variables = tuple[tuple[VariableName, str], ...]
 # Each runs on one vendor's GPUs. A variant's name starts with its runtime's.
 VENDOR_RUNTIMES = ("cuda", "rocm", "xpu", "metal")
 _ANY = SpecifierSet()
@@ -20,10 +29,10 @@ _ANY = SpecifierSet()
 class Fault(NamedTuple):
     """A `[[fault]]` row."""
 
-    framework: str
-    id: str
+    framework: Name
+    id: Name
     effect: Literal["remedy", "warn", "avoid", "jit", "refuse"]
-    cause: str
+    cause: Name
     summary: str
     source: str
     versions: SpecifierSet = _ANY
@@ -32,9 +41,9 @@ class Fault(NamedTuple):
     gpus: SpecifierSet | None = None
     glibc: SpecifierSet | None = None
     platforms: tuple[Platform, ...] = ()
-    variants: tuple[str, ...] = ()
-    pip: tuple[str, ...] = ()
-    conda: tuple[str, ...] = ()
+    variants: tuple[Name, ...] = ()
+    pip: tuple[PinLine, ...] = ()
+    conda: tuple[PackageLine, ...] = ()
     library_dirs: tuple[str, ...] = ()
     env: Variables = ()
     unverified: tuple[str, ...] = ()
@@ -47,17 +56,17 @@ class Artifact:
     A `[[build]]` row is one; docs/matrices.md describes each key.
     """
 
-    name: str
+    name: Name
     version: Version
-    variant: str
+    variant: Name
     platform: Platform
     released: date = date.min
-    python: tuple[Version, ...] = ()
+    python: Pythons = ()
     glibc: Version | None = None
     cuda: Version | None = None
     cudnn: Version | None = None
     # Empty in a CUDA build that compiles all its kernels at run time.
-    targets: tuple[Target, ...] = ()
+    targets: Targets = ()
     ptx: Version | None = None
     requires: tuple[Pin, ...] = ()
 
@@ -67,9 +76,9 @@ class Artifact:
     faults: tuple[Fault, ...] | None = None
 
     # How it is installed.
-    pip: tuple[str, ...] = ()
-    conda: tuple[str, ...] = ()
-    index: str | None = None
+    pip: tuple[PackageLine, ...] = ()
+    conda: tuple[PackageLine, ...] = ()
+    index: Name | None = None
     pages: tuple[str, ...] = ()
     library_dirs: tuple[str, ...] = ()
     env: Variables = ()
@@ -82,15 +91,15 @@ class Artifact:
     unverified: tuple[str, ...] = ()
     file: str = ""
     sha256: str = ""
-    declared: tuple[Target, ...] = ()
+    declared: Targets = ()
     needs: tuple[str, ...] = ()
     remark: str = ""
     trial: Literal["passed", "failed", "not-testable"] | None = None
     trial_date: date | None = None
     trial_note: str = ""
     trial_python: Version | None = None
-    proven: Releases = ()
-    proven_libraries: Releases = ()
+    proven: ReleaseList = ()
+    proven_libraries: ReleaseList = ()
 
     @property
     def uses_gpu(self) -> bool:

@@ -1,143 +1,164 @@
 """Reads what `envfit detect --json` writes. A file written by hand has no `schema`."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast, get_args
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from packaging.version import Version
 
+from envfit import codec
 from envfit.errors import InputError, did_you_mean
 from envfit.hardware.files.smi import windows_only
 from envfit.hardware.gpu_names import identify, one_line
 from envfit.matrices import Matrix
-from envfit.matrices import fields as f
-from envfit.model.machine import UNKNOWN_GPU, DriverState, Gpu, Json, Machine
-from envfit.model.platforms import Platform
+from envfit.model.fields import AnyText, any_text, like, one_of
+from envfit.model.machine import UNKNOWN_KEYS, DriverState, Gpu, Json, Machine
+from envfit.model.platforms import PLATFORMS, Platform
 from envfit.model.versions import Capability, Driver, version
 
 T = TypeVar("T")
-
-_text = f.of_type(str, "text in quotes")
-_object = f.of_type(dict, "an object")
-_list = f.of_type(list, "a list")
-_state = f.one_of(*get_args(DriverState))
+_UUID = re.compile(r"[\w/-]{1,80}", re.ASCII)
 
 
-def _remembered(parse: Callable[[str], T]) -> f.Field[T]:
-    """A fleet repeats a few values thousands of times."""
+def _typed(parse: Callable[[str], T]) -> Callable[[object], T]:
+    """People write a number without quotes. A fleet repeats a few values thousands of times."""
     cached = cache(parse)
-    return lambda value: cached(str(value) if type(value) is int else _text(value))
+
+    def read(value: object) -> T:
+        return cached(str(value) if type(value) in (str, int) else any_text(value))
+
+    return read
 
 
-def short_version(text: str) -> Version:
-    """A version of CUDA or glibc."""
+def _short_version(text: str) -> Version:
     if not re.fullmatch(r"[1-9]\d?\.\d\d?(\.\d{1,4})?", text, re.ASCII):
         raise ValueError(f"{text!r} is not a version of the form X.Y")
     return version(text)
 
 
-_name = _remembered(one_line)
-_capability = _remembered(Capability.parse)
-_candidates = f.list_of(_capability)
-_driver = _remembered(Driver.parse)
-_version = _remembered(short_version)
-_platform = _remembered(lambda text: cast(Platform, f.platform(text.lower())))
-_names = f.list_of(_name)
-_notes = f.list_of(lambda note: " ".join(filter(None, map(one_line, _text(note).split()))))
-_pci_id = _remembered(lambda text: f.matching("[0-9a-f]{4}", "2204")(text.lower()))
-_bus_id = _remembered(f.matching(r"[\w:.]{1,20}", "0000:01:00.0"))
-_UUID = re.compile(r"[\w/-]{1,80}", re.ASCII)
-
-
-def _uuid(value: Any) -> str:
+def _uuid(value: object) -> str:
     # It goes into CUDA_VISIBLE_DEVICES, and so into scripts.
-    if not _UUID.fullmatch(_text(value)):
+    if not (isinstance(value, str) and _UUID.fullmatch(value)):
         raise ValueError(f"{value!r} is not a GPU's UUID")
-    return str(value)
+    return value
 
 
-_uuids = f.list_of(_uuid)
+def _note(text: AnyText) -> str:
+    return " ".join(filter(None, map(one_line, text.split())))
 
 
-def _get(document: Json, key: str, check: f.Field[T]) -> T | None:
-    value = document.get(key)
-    try:
-        return None if value is None or value == [] else check(value)
-    except ValueError as error:
-        raise ValueError(f"key '{key}': {error}") from error
+_Name = Annotated[str, _typed(one_line)]
+_Capability = Annotated[Capability, _typed(Capability.parse)]
+_Version = Annotated[Version, _typed(_short_version)]
+_Uuid = Annotated[str, _uuid]
+_PciId = Annotated[str, _typed(lambda text: like("[0-9a-f]{4}", "2204")(text.lower()))]
 
 
-def _gpu(value: Any, matrix: Matrix) -> Gpu:
-    document = {"name": value} if isinstance(value, str) else _object(value)
-    name = _get(document, "name", _name) or ""
-    capability = _get(document, "capability", _capability)
-    gpu = identify(name, matrix, capability, _get(document, "pci_id", _pci_id))
-    candidates = None if capability else _get(document, "candidates", _candidates)
-    data_centre = _get(document, "data_centre", f.flag)
-    return Gpu(
-        name=gpu.name,
-        capabilities=tuple(sorted(set(candidates))) if candidates else gpu.capabilities,
-        uuid=_get(document, "uuid", _uuid),
-        bus_id=_get(document, "bus_id", _bus_id),
-        pci_id=gpu.pci_id,
-        memory_mib=_get(document, "memory_mib", f.number),
-        mig_uuids=_get(document, "mig_uuids", _uuids) or (),
-        visible=_get(document, "visible", f.flag) is not False,
-        data_centre=gpu.data_centre if data_centre is None else data_centre,
+class _GpuRow(NamedTuple):
+    name: _Name | None = None
+    capability: _Capability | None = None
+    candidates: tuple[_Capability, ...] | None = None
+    uuid: _Uuid | None = None
+    bus_id: Annotated[str, _typed(like(r"[\w:.]{1,20}", "0000:01:00.0"))] | None = None
+    pci_id: _PciId | None = None
+    memory_mib: int | None = None
+    mig_uuids: tuple[_Uuid, ...] | None = None
+    visible: bool | None = None
+    data_centre: bool | None = None
+
+
+class _MachineRow(NamedTuple):
+    gpus: tuple[_GpuRow, ...]
+    schema: int | None = None
+    name: _Name | None = None
+    hostname: _Name | None = None
+    platform: Annotated[Platform, _typed(lambda text: one_of(PLATFORMS, text.lower()))] | None = (
+        None
     )
-
-
-UNKNOWN_KEYS = "The machine's file has keys that this envfit does not read:"
-_KEYS, _GPU_KEYS = Machine().to_json().keys(), UNKNOWN_GPU.to_json().keys()
-
-
-def _unknown_keys(document: Json) -> Iterator[tuple[str, str]]:
-    """Each with what may have been meant."""
-    gpus = (gpu for gpu in document["gpus"] or () if isinstance(gpu, dict))
-    for table, known in ((document, _KEYS), *((gpu, _GPU_KEYS) for gpu in gpus)):
-        for key in sorted(table.keys() - known):
-            yield one_line(key), did_you_mean(key, known)
-
-
-def _machine(document: Json, matrix: Matrix) -> Machine:
-    if "gpus" not in document:
-        raise ValueError("it lacks the key 'gpus', so it is not the output of 'envfit detect'")
-    if (schema := _get(document, "schema", f.number) or 1) != 1:
-        raise ValueError(f"it has schema {schema}, which needs a newer envfit")
-    gpus = _get(document, "gpus", lambda value: tuple([_gpu(g, matrix) for g in _list(value)]))
-    driver = _get(document, "driver", _driver)
-    state = _get(document, "driver_state", _state) or ("ok" if gpus or driver else "missing")
-    unknown = dict(_unknown_keys(document))
-    keys = ", ".join(map(repr, unknown))
-    # What 'envfit detect' wrote may be from a later envfit.
-    if unknown and "schema" not in document:
-        raise ValueError(f"envfit does not know {keys}. {next(iter(unknown.values()))[:-1]}")
-    usual: Platform = "win-64" if driver and windows_only(driver) else "linux-64"
-    return Machine(
-        name=_get(document, "name", _name) or "host",
-        platform=_get(document, "platform", _platform) or usual,
-        gpus=gpus or (),
-        driver=driver,
-        driver_state=cast(DriverState, state),
-        cuda_ceiling=_get(document, "cuda_ceiling", _version),
-        glibc=_get(document, "glibc", _version),
-        other_gpus=_get(document, "other_gpus", _names) or (),
-        probe=_get(document, "probe", _name) or "file",
-        notes=(_get(document, "notes", _notes) or ())
-        + ((f"{UNKNOWN_KEYS} {keys}.",) if unknown else ()),
-        hostname=_get(document, "hostname", _name),
-    )
+    driver: Annotated[Driver, _typed(Driver.parse)] | None = None
+    driver_state: DriverState | None = None
+    cuda_ceiling: _Version | None = None
+    glibc: _Version | None = None
+    other_gpus: tuple[_Name, ...] | None = None
+    probe: _Name | None = None
+    notes: tuple[Annotated[str, _note], ...] | None = None
 
 
 def machine_from_json(document: Any, place: str, matrix: Matrix) -> Machine:
     """The inverse of `Machine.to_json`. An error starts with `place`, and names the key."""
     try:
-        machine = _machine(_object(document), matrix)
+        return _machine(*_row(document), matrix)
     except ValueError as error:
         raise InputError(f"{place}: {str(error)[:300]}.") from error
-    if machine.driver_state == "broken" and not machine.gpus:
+
+
+def _row(document: Any) -> tuple[_MachineRow, tuple[str, ...]]:
+    """With a note on the keys that were passed over."""
+    if not isinstance(document, dict) or "gpus" not in document:
+        raise ValueError("it lacks the key 'gpus', so it is not the output of 'envfit detect'")
+    if type(schema := document.get("schema")) is int and schema not in (0, 1):
+        raise ValueError(f"it has schema {schema}, which needs a newer envfit")
+    if isinstance(gpus := [] if document["gpus"] is None else document["gpus"], list):
+        document = document | {"gpus": [{"name": g} if isinstance(g, str) else g for g in gpus]}
+    try:
+        return codec.read(_MachineRow, document, strict=True), ()
+    except codec.Invalid:
+        row = codec.read(_MachineRow, document)
+    unknown = _unknown_keys(document)
+    keys = ", ".join(map(repr, unknown))
+    # What 'envfit detect' wrote may be from a later envfit.
+    if "schema" not in document:
+        raise ValueError(f"envfit does not know {keys}. {next(iter(unknown.values()))[:-1]}")
+    return row, (f"{UNKNOWN_KEYS} {keys}.",)
+
+
+def _unknown_keys(document: Json) -> dict[str, str]:
+    """Each with what may have been meant."""
+    tables = [
+        (document, _MachineRow._fields),
+        *((gpu, _GpuRow._fields) for gpu in document["gpus"]),
+    ]
+    return {
+        one_line(key): did_you_mean(key, known)
+        for table, known in tables
+        for key in sorted(table.keys() - known)
+    }
+
+
+def _machine(row: _MachineRow, notes: tuple[str, ...], matrix: Matrix) -> Machine:
+    gpus = tuple([_gpu(gpu, matrix) for gpu in row.gpus])
+    state = row.driver_state or ("ok" if gpus or row.driver else "missing")
+    if state == "broken" and not gpus:
         # A broken driver hides its GPUs; it must never pass for a machine that has none.
-        return replace(machine, gpus=(identify("", matrix),))
-    return machine
+        gpus = (identify("", matrix),)
+    usual: Platform = "win-64" if row.driver and windows_only(row.driver) else "linux-64"
+    return Machine(
+        name=row.name or "host",
+        platform=row.platform or usual,
+        gpus=gpus,
+        driver=row.driver,
+        driver_state=state,
+        cuda_ceiling=row.cuda_ceiling,
+        glibc=row.glibc,
+        other_gpus=row.other_gpus or (),
+        probe=row.probe or "file",
+        notes=(row.notes or ()) + notes,
+        hostname=row.hostname,
+    )
+
+
+def _gpu(row: _GpuRow, matrix: Matrix) -> Gpu:
+    known = identify(row.name or "", matrix, row.capability, row.pci_id)
+    candidates = None if row.capability else row.candidates
+    return Gpu(
+        name=known.name,
+        capabilities=tuple(sorted(set(candidates))) if candidates else known.capabilities,
+        uuid=row.uuid,
+        bus_id=row.bus_id,
+        pci_id=known.pci_id,
+        memory_mib=row.memory_mib,
+        mig_uuids=row.mig_uuids or (),
+        visible=row.visible is not False,
+        data_centre=known.data_centre if row.data_centre is None else row.data_centre,
+    )

@@ -1,21 +1,23 @@
 """How an index names its wheels, for a file that can hold only addresses."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from packaging.specifiers import SpecifierSet
 
-from envfit.matrices import fields as f
 from envfit.matrices.schema import Table
+from envfit.model.fields import Name, like
+from envfit.model.platforms import Platform
 
 
 @dataclass(frozen=True)
 class Filename:
-    index: str
-    package: str
+    index: Name
+    package: Name
     versions: SpecifierSet
-    platform: str
+    platform: Platform
     # The last part of the wheel's name: `manylinux_2_28_x86_64`.
-    tag: str
+    tag: Annotated[str, like(r"[a-z0-9_.]+", "win_amd64")]
     source: str
     unverified: tuple[str, ...] = ()
 
@@ -23,15 +25,6 @@ class Filename:
 FILENAME = Table(
     "filename",
     Filename,
-    {
-        "index": f.name,
-        "package": f.name,
-        "versions": f.specifier,
-        "platform": f.platform,
-        "tag": f.matching(r"[a-z0-9_.]+", "win_amd64"),
-        "source": f.text,
-        "unverified": f.texts,
-    },
     key=("index", "package", "versions", "platform"),
     files=("filenames.toml",),
 )

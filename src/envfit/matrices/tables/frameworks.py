@@ -2,68 +2,43 @@
 
 from collections.abc import Iterable
 from datetime import date
-from typing import NamedTuple
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.matrices import fields as f
 from envfit.matrices.schema import Document, Row, Table
+from envfit.model.fields import Name, Pythons, like
 from envfit.model.platforms import Platform
 from envfit.model.stack import Artifact
 from envfit.model.versions import Pin
 
 
 class About(NamedTuple):
-    framework: str
+    framework: Name
     title: str
-    module: str
+    module: Annotated[str, like(r"[A-Za-z_]\w*", "tensorflow")]
     source: str
-    aliases: tuple[str, ...] = ()
-    packages: tuple[str, ...] = ()
+    aliases: tuple[Name, ...] = ()
+    packages: tuple[Name, ...] = ()
 
 
-ABOUT = Table(
-    "about",
-    About,
-    {
-        "framework": f.name,
-        "title": f.text,
-        "module": f.matching(r"[A-Za-z_]\w*", "tensorflow"),
-        "aliases": f.list_of(f.name),
-        "packages": f.list_of(f.name),
-        "source": f.text,
-    },
-    key=("framework",),
-    files=("frameworks/{framework}/about.toml",),
-)
+ABOUT = Table("about", About, key=("framework",), files=("frameworks/{framework}/about.toml",))
 
 
 class Era(NamedTuple):
     """Releases that share an API which later ones broke."""
 
-    framework: str
+    framework: Name
     versions: SpecifierSet
     name: str
     leaving: str
     source: str
-    substitutes: tuple[str, ...] = ()
+    substitutes: tuple[Name, ...] = ()
 
 
-ERA = Table(
-    "era",
-    Era,
-    {
-        "framework": f.name,
-        "versions": f.specifier,
-        "name": f.text,
-        "leaving": f.text,
-        "substitutes": f.list_of(f.name),
-        "source": f.text,
-    },
-    key=("framework", "versions"),
-    files=("frameworks/{framework}/about.toml",),
-)
+ERA = Table("era", Era, key=("framework", "versions"), files=("frameworks/{framework}/about.toml",))
 
 
 _LAYERS = tuple(f"frameworks/{{framework}}/{n}.toml" for n in ("published", "measured", "tried"))
@@ -72,32 +47,25 @@ _LAYERS = tuple(f"frameworks/{{framework}}/{n}.toml" for n in ("published", "mea
 class Release(NamedTuple):
     """What the builds of one release share."""
 
-    framework: str
+    framework: Name
     version: Version
     released: date
-    python: tuple[Version, ...]
+    python: Pythons
     glibc: Version | None = None
     requires: tuple[Pin, ...] = ()
 
 
-RELEASE = Table(
-    "release",
-    Release,
-    {
-        "framework": f.name,
-        "version": f.version,
-        "released": f.day,
-        "python": f.pythons,
-        "glibc": f.version,
-        "requires": f.list_of(f.pin),
-    },
-    key=("framework", "version"),
-    files=_LAYERS,
-)
+RELEASE = Table("release", Release, key=("framework", "version"), files=_LAYERS)
 
 
 class _Builds(Table[Artifact]):
     """Builds, each completed by its `[[release]]`."""
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        others = ("name", "title", "libraries", "faults")
+        own = {key: kind for key, kind in super().fields.items() if key not in others}
+        return own | {"framework": Name}
 
     def read(self, documents: Iterable[Document]) -> tuple[Artifact, ...]:
         documents = list(documents)
@@ -105,11 +73,8 @@ class _Builds(Table[Artifact]):
         builds = []
         for row, place in self.merge(documents):
             name = row.pop("framework")
-            builds.append(
-                self.make(
-                    _complete(row, releases.get((name, row["version"]))) | {"name": name}, place
-                )
-            )
+            row = _complete(row, releases.get((name, row["version"])))
+            builds.append(self.make(row | {"name": name}, place))
         return tuple(builds)
 
 
@@ -139,42 +104,6 @@ def _check_build(row: Row) -> None:
 BUILD = _Builds(
     "build",
     Artifact,
-    {
-        "framework": f.name,
-        "version": f.version,
-        "variant": f.name,
-        "platform": f.platform,
-        "released": f.day,
-        "python": f.pythons,
-        "glibc": f.version,
-        "cuda": f.version,
-        "cudnn": f.version,
-        "targets": f.targets,
-        "ptx": f.version,
-        "pip": f.packages,
-        "requires": f.list_of(f.pin),
-        "conda": f.packages,
-        "index": f.name,
-        "pages": f.texts,
-        "library_dirs": f.texts,
-        "env": f.variables,
-        "official": f.flag,
-        "note": f.text,
-        "evidence": f.one_of("published", "measured"),
-        "unverified": f.texts,
-        "file": f.text,
-        "sha256": f.text,
-        "declared": f.targets,
-        "needs": f.texts,
-        "remark": f.text,
-        "trial": f.one_of("passed", "failed", "not-testable"),
-        "trial_date": f.day,
-        "trial_note": f.text,
-        "trial_python": f.version,
-        "proven": f.releases,
-        "proven_libraries": f.releases,
-        "source": f.text,
-    },
     key=("framework", "version", "variant", "platform"),
     files=_LAYERS,
     plurals={"versions": "version", "variants": "variant", "platforms": "platform"},
@@ -183,24 +112,13 @@ BUILD = _Builds(
 
 
 class IndexRow(NamedTuple):
-    name: str
+    name: Name
     title: str
-    url: str
+    url: Annotated[str, like(r"https?://[^\s@?#]*[^\s@?#/]", "https://host/path, with no password")]
     source: str
 
 
-INDEX = Table(
-    "index",
-    IndexRow,
-    {
-        "name": f.name,
-        "title": f.text,
-        "url": f.matching(r"https?://[^\s@?#]*[^\s@?#/]", "https://host/path, with no password"),
-        "source": f.text,
-    },
-    key=("name",),
-    files=("indexes.toml",),
-)
+INDEX = Table("index", IndexRow, key=("name",), files=("indexes.toml",))
 
 
 class Python(NamedTuple):
@@ -210,18 +128,7 @@ class Python(NamedTuple):
     source: str
 
 
-PYTHON = Table(
-    "python",
-    Python,
-    {
-        "version": f.version,
-        "released": f.day,
-        "platforms": f.list_of(f.platform),
-        "source": f.text,
-    },
-    key=("version",),
-    files=("pythons.toml",),
-)
+PYTHON = Table("python", Python, key=("version",), files=("pythons.toml",))
 
 
 class Refresh(NamedTuple):
@@ -230,4 +137,4 @@ class Refresh(NamedTuple):
     day: date
 
 
-REFRESH = Table("refresh", Refresh, {"day": f.day}, key=("day",), files=("refreshed.toml",))
+REFRESH = Table("refresh", Refresh, key=("day",), files=("refreshed.toml",))

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from envfit.matrices import fields as f
 from envfit.matrices.schema import Table
 from envfit.model.versions import Capability
 
@@ -20,13 +19,6 @@ class Chip(NamedTuple):
 CHIP = Table(
     "chip",
     Chip,
-    {
-        "name": f.text,
-        "capability": f.capability,
-        "device_tree": f.text,
-        "source": f.text,
-        "unverified": f.texts,
-    },
     key=("name",),
     files=("chips.toml",),
     plurals={"names": "name"},
@@ -43,13 +35,7 @@ class Cards(NamedTuple):
     arm: tuple[str, ...] = ()
 
 
-GPU = Table(
-    "gpu",
-    Cards,
-    {"chip": f.text, "cards": f.texts, "data_centre": f.texts, "arm": f.texts, "source": f.text},
-    key=("chip", "source"),
-    files=("gpus.toml", "chips.toml"),
-)
+GPU = Table("gpu", Cards, key=("chip", "source"), files=("gpus.toml", "chips.toml"))
 
 
 class JetsonRelease(NamedTuple):
@@ -58,10 +44,4 @@ class JetsonRelease(NamedTuple):
     source: str
 
 
-JETSON = Table(
-    "jetson",
-    JetsonRelease,
-    {"l4t": f.version, "cuda": f.version, "source": f.text},
-    key=("l4t",),
-    files=("chips.toml",),
-)
+JETSON = Table("jetson", JetsonRelease, key=("l4t",), files=("chips.toml",))

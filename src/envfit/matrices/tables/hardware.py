@@ -1,11 +1,11 @@
 """GPU architectures, CUDA toolkits and NVIDIA's libraries."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
-from envfit.matrices import fields as f
 from envfit.matrices.schema import Table
+from envfit.model.fields import Name, Targets
 from envfit.model.versions import Capability, Driver, Target
 
 
@@ -26,25 +26,7 @@ class Architecture(NamedTuple):
 
 
 ARCHITECTURE = Table(
-    "architecture",
-    Architecture,
-    {
-        "capability": f.capability,
-        "name": f.text,
-        "first_cuda": f.version,
-        "last_cuda": f.version,
-        "first_branch": f.number,
-        "last_branch": f.number,
-        "jetson": f.flag,
-        "generic_from": f.version,
-        "same_as": f.capability,
-        "wsl": f.flag,
-        "examples": f.text,
-        "source": f.text,
-        "unverified": f.texts,
-    },
-    key=("capability",),
-    files=("architectures.toml",),
+    "architecture", Architecture, key=("capability",), files=("architectures.toml",)
 )
 
 
@@ -72,35 +54,20 @@ class Toolkit(NamedTuple):
         return (self.windows_floor if windows else self.linux_floor) or self.driver(windows)
 
 
-TOOLKIT = Table(
-    "toolkit",
-    Toolkit,
-    {
-        "version": f.version,
-        "ptx": f.version,
-        "linux_driver": f.driver,
-        "windows_driver": f.driver,
-        "linux_floor": f.driver,
-        "windows_floor": f.driver,
-        "source": f.text,
-        "unverified": f.texts,
-    },
-    key=("version",),
-    files=("toolkits.toml",),
-)
+TOOLKIT = Table("toolkit", Toolkit, key=("version",), files=("toolkits.toml",))
 
 
 class Library(NamedTuple):
     """What a library serves from `version` up to the next row of its name and CUDA major."""
 
-    name: str
+    name: Literal["cuBLAS", "cuDNN"]
     cuda: int
     version: Version
-    targets: tuple[Target, ...]
+    targets: Targets
     source: str
-    package: str | None = None
+    package: Name | None = None
     jit: bool = False
-    evidence: str = "published"
+    evidence: Literal["published", "measured"] = "published"
     file: str = ""
     sha256: str = ""
     remark: str = ""
@@ -115,20 +82,6 @@ class Library(NamedTuple):
 LIBRARY = Table(
     "library",
     Library,
-    {
-        "name": f.one_of("cuBLAS", "cuDNN"),
-        "cuda": f.number,
-        "version": f.version,
-        "targets": f.targets,
-        "package": f.name,
-        "jit": f.flag,
-        "evidence": f.one_of("published", "measured"),
-        "file": f.text,
-        "sha256": f.text,
-        "remark": f.text,
-        "source": f.text,
-        "unverified": f.texts,
-    },
     key=("name", "cuda", "version"),
     files=("libraries.toml", "libraries-measured.toml"),
 )

@@ -2,13 +2,13 @@
 
 import re
 from itertools import product
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Annotated, Literal, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
-from envfit.matrices import fields as f
 from envfit.matrices.schema import Table
 from envfit.model.diagnosis import CAUSES
+from envfit.model.fields import Name, PinLine, one_of
 from envfit.model.versions import Capability
 
 # Literal pieces, in lower case, that follow each other closely.
@@ -37,10 +37,10 @@ def plain(text: str) -> str:
     return " ".join(unquoted(text).split())
 
 
-def _phrases(value: Any) -> tuple[Phrase, ...]:
+def _phrases(texts: tuple[str, ...]) -> tuple[Phrase, ...]:
     """`GPU {not|never} used` is two phrases."""
     spelled: list[str] = []
-    for text in f.list_of(f.text)(value):
+    for text in texts:
         parts = enumerate(_CHOICE.split(text))
         spelled += map("".join, product(*(p.split("|") if i % 2 else [p] for i, p in parts)))
     return tuple(map(_phrase, spelled))
@@ -60,35 +60,38 @@ def keyword(phrase: Phrase) -> str:
     return max((words for piece in phrase for words in piece.split(NAME)), key=len)
 
 
-def _rank(value: Any) -> int:
-    if f.number(value) not in range(1, 10):
-        raise ValueError(f"{value!r} is not from 1 to 9")
-    return int(value)
+def _rank(rank: int) -> int:
+    if rank not in range(1, 10):
+        raise ValueError(f"{rank!r} is not from 1 to 9")
+    return rank
 
 
-def _causes(value: Any) -> tuple[str, ...]:
-    if causes := f.list_of(f.one_of(*CAUSES))(value):
-        return causes
-    raise ValueError("the list is empty")
+def _causes(causes: tuple[str, ...]) -> tuple[str, ...]:
+    if not causes:
+        raise ValueError("the list is empty")
+    return tuple(one_of(tuple(CAUSES), cause) for cause in causes)
+
+
+_Phrases = Annotated[tuple[Phrase, ...], _phrases]
 
 
 class Signature(NamedTuple):
-    id: str
-    phrases: tuple[Phrase, ...]
-    causes: tuple[str, ...]
-    rank: int
+    id: Name
+    phrases: _Phrases
+    causes: Annotated[tuple[str, ...], _causes]
+    rank: Annotated[int, _rank]
     summary: str
     source: str
-    framework: str | None = None
-    unless: tuple[Phrase, ...] = ()
+    framework: Name | None = None
+    unless: _Phrases = ()
     otherwise: str = ""
     advice: str = ""
-    pip: tuple[str, ...] = ()
+    pip: tuple[PinLine, ...] = ()
     question: str = ""
     # The rows of which one must match too. With any, it is a circumstance, and its rank a weight.
-    beside: tuple[str, ...] = ()
+    beside: tuple[Name, ...] = ()
     # With these it is a topic: each of its phrases that is found votes, and each of these by half.
-    lesser: tuple[Phrase, ...] = ()
+    lesser: _Phrases = ()
     # It counts only on a machine with a GPU under this capability.
     below: Capability | None = None
 
@@ -103,54 +106,19 @@ class Signature(NamedTuple):
         return bool(self.framework) and self.rank < HINT and self.causes[0] == "not-environment"
 
 
-SIGNATURE = Table(
-    "signature",
-    Signature,
-    {
-        "id": f.name,
-        "framework": f.name,
-        "phrases": _phrases,
-        "lesser": _phrases,
-        "unless": _phrases,
-        "beside": f.list_of(f.name),
-        "below": f.capability,
-        "causes": _causes,
-        "rank": _rank,
-        "summary": f.text,
-        "otherwise": f.text,
-        "advice": f.text,
-        "pip": f.list_of(lambda value: f.pin(value) and f.text(value)),
-        "question": f.text,
-        "source": f.text,
-    },
-    key=("id",),
-    files=_FILES,
-)
+SIGNATURE = Table("signature", Signature, key=("id",), files=_FILES)
 
 
 Told = Literal["framework", "version", "cuda", "targets", "cpu", "advice", "complaint", "nvidia"]
 
 
 class Clue(NamedTuple):
-    id: str
-    phrases: tuple[Phrase, ...]
+    id: Name
+    phrases: _Phrases
     tells: Told
     source: str
-    framework: str | None = None
+    framework: Name | None = None
     versions: SpecifierSet | None = None
 
 
-CLUE = Table(
-    "clue",
-    Clue,
-    {
-        "id": f.name,
-        "framework": f.name,
-        "phrases": _phrases,
-        "tells": f.one_of(*get_args(Told)),
-        "versions": f.specifier,
-        "source": f.text,
-    },
-    key=("id",),
-    files=_FILES,
-)
+CLUE = Table("clue", Clue, key=("id",), files=_FILES)

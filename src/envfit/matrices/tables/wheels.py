@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
-from envfit.matrices import fields as f
 from envfit.matrices.schema import Table
+from envfit.model.fields import Name, like
 from envfit.model.platforms import Platform
 
 _ANY = SpecifierSet()
@@ -17,68 +17,50 @@ _ANY = SpecifierSet()
 class Series:
     """The wheels of one package for one platform, each of which is a build."""
 
-    framework: str
-    package: str
+    framework: Name
+    package: Name
     platform: Platform
     # May hold `{major}` and `{minor}` of the wheel's CUDA, or be `{local}`: what follows the plus.
-    variant: str
+    variant: Annotated[str, like(r"\{local\}|[a-z]([a-z0-9]|\{major\}|\{minor\})*", "cu{major}")]
     source: str
     versions: SpecifierSet = _ANY
-    index: str | None = None
-    parts: tuple[str, ...] = ()
-    extras: tuple[str, ...] = ()
+    index: Name | None = None
+    parts: tuple[Name, ...] = ()
+    extras: tuple[Name, ...] = ()
 
 
 SERIES = Table(
     "series",
     Series,
-    {
-        "framework": f.name,
-        "package": f.name,
-        "platform": f.platform,
-        "variant": f.matching(r"\{local\}|[a-z]([a-z0-9]|\{major\}|\{minor\})*", "cu{major}"),
-        "versions": f.specifier,
-        "index": f.name,
-        "parts": f.list_of(f.name),
-        "extras": f.list_of(f.name),
-        "source": f.text,
-    },
     key=("framework", "package", "platform", "variant"),
     files=("frameworks/{framework}/about.toml",),
     plurals={"platforms": "platform"},
 )
 
 
+def _pattern(text: str) -> re.Pattern[bytes]:
+    try:
+        pattern = re.compile(text.encode())
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from error
+    if pattern.groups != 1:
+        raise ValueError(f"{text!r} needs exactly one group in parentheses")
+    return pattern
+
+
 class Declaration(NamedTuple):
     """A place in a wheel where a build states one fact about itself."""
 
-    framework: str
+    framework: Name
     fact: Literal["cuda", "targets"]
     member: str
-    pattern: re.Pattern[bytes]
+    pattern: Annotated[re.Pattern[bytes], _pattern]
     source: str
-
-
-def _pattern(value: Any) -> re.Pattern[bytes]:
-    try:
-        pattern = re.compile(f.text(value).encode())
-    except re.error as error:
-        raise ValueError(f"{value!r} is not a regular expression: {error}") from error
-    if pattern.groups != 1:
-        raise ValueError(f"{value!r} needs exactly one group in parentheses")
-    return pattern
 
 
 DECLARATION = Table(
     "declaration",
     Declaration,
-    {
-        "framework": f.name,
-        "fact": f.one_of("cuda", "targets"),
-        "member": f.text,
-        "pattern": _pattern,
-        "source": f.text,
-    },
     key=("framework", "fact", "member"),
     files=("frameworks/{framework}/about.toml",),
     plurals={"members": "member"},
