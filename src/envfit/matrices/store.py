@@ -40,39 +40,33 @@ class Matrix:
         self.overlay = tuple(overlay)
         # The overlay's, if the user named it.
         self.folder = folder
-        self._documents: dict[str, list[Document]] = {}
         self._rows: dict[tuple[str, str | None], tuple[Any, ...]] = {}
 
     def rows(self, table: Table[T], framework: str | None = None) -> tuple[T, ...]:
         """All of a table's values, or those of one framework."""
         key = (table.name, framework)
         if key not in self._rows:
-            paths = [
-                path.format(framework=name)
-                for path in table.files
-                for name in (([framework] if framework else self._folders) if "{" in path else [""])
-            ]
-
-            known = not framework or framework in self._folders
-
-            def read() -> tuple[T, ...]:
-                documents = [document for path in paths for document in self._shipped(path)]
-                documents += [_about(document, table, framework) for document in self.overlay]
-                return table.read(documents)
-
-            if self.overlay or self.root != resources.MATRICES or not known:
-                self._rows[key] = read()
-            else:
-                name = f"{table.name}-{framework}" if framework else table.name
-                self._rows[key] = cached(name, [self.root / path for path in paths], read)
+            self._rows[key] = self._load(table, framework)
         return self._rows[key]
 
-    def _shipped(self, name: str) -> list[Document]:
-        if name not in self._documents:
-            path = self.root / name
-            found = [parse_document(path, path.read_text("utf-8"))] if path.is_file() else []
-            self._documents[name] = found
-        return self._documents[name]
+    def _load(self, table: Table[T], framework: str | None) -> tuple[T, ...]:
+        paths = [
+            self.root / path.format(framework=name)
+            for path in table.files
+            for name in (([framework] if framework else self._folders) if "{" in path else [""])
+        ]
+
+        def read() -> tuple[T, ...]:
+            documents = [parse_document(p, p.read_text("utf-8")) for p in paths if p.is_file()]
+            documents += [_about(document, table, framework) for document in self.overlay]
+            return table.read(documents)
+
+        is_shipped = self.root == resources.MATRICES and (
+            not framework or framework in self._folders
+        )
+        if self.overlay or not is_shipped:
+            return read()
+        return cached(f"{table.name}-{framework}" if framework else table.name, paths, read)
 
     @cached_property
     def _folders(self) -> list[str]:
