@@ -3,17 +3,17 @@
 import re
 
 HIDDEN = "***"
-_ADDRESS = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]{0,20}://)(?P<rest>[^\s`'\"<>]+)", re.IGNORECASE)
+# Not compiled here: most commands show no address, and every command imports this.
+_ADDRESS = r"(?i)(?P<scheme>[a-z][a-z0-9+.-]{0,20}://)(?P<rest>[^\s`'\"<>]+)"
 # A password may hold an unescaped slash, and a repository's revision follows an @ too.
-_LOGIN = re.compile(r"[^/]*@|[^/@]*:(?!\d+/)[^@]*@")
-_PROXY_LOGIN = re.compile(r"(?<![^\s=('\"`])[\w.%+-]{1,200}:(?!//)[^\s@]{1,500}@(?=[\w-]+[.:]\w)")
-_QUERY = re.compile(r"\?(?!(?:raw|download)=\w*(?:$|[#)]))[^#)]+")
-_CONDA_TOKEN = re.compile(r"(?<=/)t/[\w-]{20,}/")
+_LOGIN = r"[^/]*@|[^/@]*:(?!\d+/)[^@]*@"
+_PROXY_LOGIN = r"(?<![^\s=('\"`])[\w.%+-]{1,200}:(?!//)[^\s@]{1,500}@(?=[\w-]+[.:]\w)"
+_QUERY = r"\?(?!(?:raw|download)=\w*(?:$|[#)]))[^#)]+"
+_CONDA_TOKEN = r"(?<=/)t/[\w-]{20,}/"
 # A folder that nobody would type: long, and of digits and both cases; or, above an index, of any.
-_PATH_TOKEN = re.compile(
-    r"(?<=/)(?:(?=[\w-]*[a-z])(?=[\w-]*[A-Z])(?=[\w-]*\d)(?=[\w-]*[^\W_]{12})[\w-]+(?=/)"
-    r"|(?=[a-z]*\d)[a-z\d]{20,}(?=(?:/[^/]+)*/(?:simple|pypi|python)\b))",
-    re.ASCII,
+_PATH_TOKEN = (
+    r"(?a)(?<=/)(?:(?=[\w-]*[a-z])(?=[\w-]*[A-Z])(?=[\w-]*\d)(?=[\w-]*[^\W_]{12})[\w-]+(?=/)"
+    r"|(?=[a-z]*\d)[a-z\d]{20,}(?=(?:/[^/]+)*/(?:simple|pypi|python)\b))"
 )
 # Their paths are names of people and of projects.
 _FORGES = ("github.com/", "gitlab.com/", "bitbucket.org/", "huggingface.co/")
@@ -22,19 +22,19 @@ _FORGES = ("github.com/", "gitlab.com/", "bitbucket.org/", "huggingface.co/")
 def redact(text: str) -> str:
     """`text` without the logins, proxies' passwords and tokens that its addresses hold."""
     if "://" in text:
-        text = _ADDRESS.sub(_public, text)
-    return _PROXY_LOGIN.sub("", text) if "@" in text else text
+        text = re.sub(_ADDRESS, _public, text)
+    return re.sub(_PROXY_LOGIN, "", text) if "@" in text else text
 
 
 def _public(address: re.Match[str]) -> str:
     scheme, rest = address["scheme"].lower(), address["rest"]
     if scheme == "file://":
         return address[0]
-    login = _LOGIN.match(rest)
+    login = re.match(_LOGIN, rest)
     # ssh's login is only a name.
     if login and not (scheme.endswith("ssh://") and ":" not in login[0]):
         rest = rest[login.end() :]
-    rest = _CONDA_TOKEN.sub("", _QUERY.sub("", rest))
+    rest = re.sub(_CONDA_TOKEN, "", re.sub(_QUERY, "", rest))
     if not (scheme.startswith("git+") or rest.startswith(_FORGES)):
-        rest = _PATH_TOKEN.sub(HIDDEN, rest)
+        rest = re.sub(_PATH_TOKEN, HIDDEN, rest)
     return address["scheme"] + rest

@@ -44,6 +44,8 @@ def decode(data: bytes, name: str, *, log: bool = False) -> str:
 
 def plain_spaces(text: str) -> str:
     """Without the look-alike and invisible spaces that come with text from a web page."""
+    if text.isascii():
+        return text
     return re.sub("[\u200b\ufeff]", "", re.sub("[\xa0\u2007\u202f]", " ", text))
 
 

@@ -1,6 +1,5 @@
 """Files that envfit writes for users to keep. Each carries a checksum, and so shows an edit."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +18,8 @@ _OBSTACLES = {
 
 
 def _checksum(text: str) -> str:
+    import hashlib
+
     return hashlib.sha256(text.removeprefix("\ufeff").encode()).hexdigest()[:16]
 
 

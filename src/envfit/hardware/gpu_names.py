@@ -21,7 +21,9 @@ _PCI_ID = re.compile(r"\b10de:([0-9a-f]{4})\b|\b0x([0-9a-f]{4})10de\b|\bdevice (
 def one_line(text: str) -> str:
     """A name fit for a message or a generated file's comment."""
     text = text[:LONGEST_NAME]
-    return " ".join(("".join(c if c.isprintable() else " " for c in text)).split())
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return " ".join(text.split())
 
 
 def pci_id_in(text: str) -> str | None:

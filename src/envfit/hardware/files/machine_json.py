@@ -26,9 +26,13 @@ def _typed(parse: Callable[[str], T]) -> Callable[[object], T]:
     cached = cache(parse)
 
     def read(value: object) -> T:
-        return cached(str(value) if type(value) in (str, int) else any_text(value))
+        return cached(value if type(value) is str else _number_as_text(value))
 
     return read
+
+
+def _number_as_text(value: object) -> str:
+    return str(value) if type(value) is int else any_text(value)
 
 
 def _short_version(text: str) -> Version:
@@ -152,13 +156,13 @@ def _gpu(row: _GpuRow, matrix: Matrix) -> Gpu:
     known = identify(row.name or "", matrix, row.capability, row.pci_id)
     candidates = None if row.capability else row.candidates
     return Gpu(
-        name=known.name,
-        capabilities=tuple(sorted(set(candidates))) if candidates else known.capabilities,
-        uuid=row.uuid,
-        bus_id=row.bus_id,
-        pci_id=known.pci_id,
-        memory_mib=row.memory_mib,
-        mig_uuids=row.mig_uuids or (),
-        visible=row.visible is not False,
-        data_centre=known.data_centre if row.data_centre is None else row.data_centre,
+        known.name,
+        tuple(sorted(set(candidates))) if candidates else known.capabilities,
+        row.uuid,
+        row.bus_id,
+        known.pci_id,
+        row.memory_mib,
+        row.mig_uuids or (),
+        row.visible is not False,
+        known.data_centre if row.data_centre is None else row.data_centre,
     )

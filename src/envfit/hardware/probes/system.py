@@ -11,7 +11,6 @@ from packaging.version import Version
 
 from envfit.hardware.probes.answer import Answer, driver_or_none
 from envfit.matrices import Matrix
-from envfit.matrices.tables.gpus import CHIP, GPU, JETSON
 from envfit.model.machine import Gpu
 from envfit.model.platforms import Platform, platform_of
 from envfit.model.versions import version
@@ -122,6 +121,9 @@ def ask_tegra(root: Path, matrix: Matrix) -> Answer | None:
     release = re.match(r"# R(\d+) .*?REVISION: (\d+)", _text(root / "etc/nv_tegra_release"))
     if not release and not any(word.startswith("nvidia,tegra") for word in compatible):
         return None
+
+    from envfit.matrices.tables.gpus import CHIP, GPU, JETSON
+
     gpu = Gpu("Jetson", ())
     for chip in matrix.rows(CHIP):
         if chip.device_tree in compatible:
