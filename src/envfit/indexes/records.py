@@ -78,7 +78,7 @@ class PipPackage:
     # The branch or tag of a repository that was asked for.
     revision: str = ""
     # What an sdist is built with.
-    build: tuple["PipPackage", ...] = ()
+    build: "tuple[PipPackage, ...]" = ()
     # The name of the further index that it comes from.
     index: _Name = ""
 
