@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import standin
-from loopback import PYTHON, Loopback
+from loopback import PYTHON, Loopback, make_wheel
 from team import lab
 from team.lab import H100, MAC, OLD, TEAM, V100
 
