@@ -30,11 +30,13 @@ def _public(address: re.Match[str]) -> str:
     scheme, rest = address["scheme"].lower(), address["rest"]
     if scheme == "file://":
         return address[0]
-    login = re.match(_LOGIN, rest)
+    login = re.match(_LOGIN, rest) if "@" in rest else None
     # ssh's login is only a name.
     if login and not (scheme.endswith("ssh://") and ":" not in login[0]):
         rest = rest[login.end() :]
-    rest = re.sub(_CONDA_TOKEN, "", re.sub(_QUERY, "", rest))
-    if not (scheme.startswith("git+") or rest.startswith(_FORGES)):
+    rest = re.sub(_QUERY, "", rest) if "?" in rest else rest
+    rest = re.sub(_CONDA_TOKEN, "", rest) if "/t/" in rest else rest
+    has_long_folder = any(len(folder) >= 12 for folder in rest.split("/")[1:])
+    if has_long_folder and not (scheme.startswith("git+") or rest.startswith(_FORGES)):
         rest = re.sub(_PATH_TOKEN, HIDDEN, rest)
     return address["scheme"] + rest

@@ -1,6 +1,7 @@
 """What an NVIDIA driver runs."""
 
 import re
+from functools import lru_cache
 
 from packaging.version import Version
 
@@ -23,6 +24,7 @@ def for_toolkit(cuda: Version, host: Host, matrix: Matrix, *, strict: bool = Fal
     return toolkit.driver(host.windows) if strict else toolkit.floor(host.windows)
 
 
+@lru_cache(maxsize=4096)
 def runs_toolkit(cuda: Version, host: Host, matrix: Matrix, *, strict: bool) -> Reason | None:
     """Up to CUDA 10 the ceiling is hard; later, a major's floor will do unless `strict`."""
     if reason := _before_its_number(cuda, host, matrix):

@@ -13,14 +13,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import tomli_w
-from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from envfit import workspace
 from envfit.credentials import HIDDEN, redact
 from envfit.errors import InputError, UndecidedError
 from envfit.indexes.preferences import CHANNEL, with_login
 from envfit.indexes.records import PipPackage, Resolution, local_path, portable
-from envfit.indexes.settings import PYPI, WITHOUT, Settings
+from envfit.indexes.settings import PYPI, WITHOUT, Settings, pypi_url
 from envfit.model.indexes import FLAG, FurtherIndex, is_under, merged
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
@@ -43,7 +42,7 @@ class Routes:
         theirs = [*settings.own_indexes, *(index.url for index in plan.indexes)]
         found = merged([*plan.further, *settings.further])
         kept, public = [], {package_of(line) for build in plan.builds for line in build.pip[:1]}
-        with_pypi = any(is_under(index.address, [PYPI_SIMPLE_ENDPOINT]) for index in found)
+        with_pypi = any(is_under(index.address, [pypi_url()]) for index in found)
         taken = {PYPI, CHANNEL, *(index.name for index in plan.indexes)}
         for index in found:
             if index.name in taken and index.address:  # as the folder /srv/pypi
@@ -96,7 +95,7 @@ class Routes:
         """
         default = self.default
         rows = [_row(index) for index in self.indexes]
-        fallback = self.settings.address(PYPI, PYPI_SIMPLE_ENDPOINT)
+        fallback = self.settings.address(PYPI, pypi_url())
         rows += [] if default else [{"name": PYPI, "url": fallback, "default": True}]
         names = set(asked)
         ties = {name: i.name for i in self.indexes for name in i.packages if name in names}
@@ -144,7 +143,7 @@ class Routes:
 
 def is_pypi(index: FurtherIndex) -> bool:
     """Poetry names it without an address."""
-    return is_under(index.address, [PYPI_SIMPLE_ENDPOINT]) if index.address else index.name == PYPI
+    return is_under(index.address, [pypi_url()]) if index.address else index.name == PYPI
 
 
 def _row(index: FurtherIndex) -> Json:

@@ -29,6 +29,13 @@ WITHOUT = "--without-index"
 PATIENCE = 30
 
 
+def pypi_url() -> str:
+    """Its client takes a third of a second to import, and most installs do without it."""
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    return PYPI_SIMPLE_ENDPOINT
+
+
 def digest(text: str) -> str:
     """A file name that stands for `text`."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]

@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from packaging.version import Version
-from pypi_simple import PYPI_SIMPLE_ENDPOINT
 from uv import find_uv_bin
 
 from envfit import workspace
@@ -19,7 +18,7 @@ from envfit.errors import EnvfitError, InputError
 from envfit.indexes import absence, gates
 from envfit.indexes.backend import Progress, Step, common_failure, damaged_cache, excerpt, run
 from envfit.indexes.routes import Routes
-from envfit.indexes.settings import PYPI, WITHOUT, Settings
+from envfit.indexes.settings import PYPI, WITHOUT, Settings, pypi_url
 from envfit.model.plan import Index
 from envfit.model.versions import package_of
 
@@ -287,5 +286,5 @@ class Command:
                     self.settings, index.name, index.address + f"/{name}/" * (not index.flat)
                 )
             if not (tied or general) or name in self.routes.public:
-                pypi = self.settings.address(PYPI, PYPI_SIMPLE_ENDPOINT)
+                pypi = self.settings.address(PYPI, pypi_url())
                 gates.check(self.settings, PYPI, f"{pypi}/{name}/")

@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import cached_property
 
 from envfit.errors import UndecidedError
-from envfit.indexes.index import Index
 from envfit.indexes.inventory import sha256
 from envfit.indexes.records import local_path
 from envfit.indexes.routes import Routes
@@ -71,6 +70,8 @@ class Wheelhouses:
         return [i for i in indexes if any(self._is_on_pypi(i, name) for name in common)]
 
     def _is_on_pypi(self, index: FurtherIndex, name: str) -> bool:
+        from envfit.indexes.index import Index
+
         hashes = self._hashes(index, name)
         mark = self._settings.cache / "on-pypi" / digest_of([name, sorted(hashes)])
         if hashes and not mark.exists() and not self._settings.offline:
@@ -81,6 +82,8 @@ class Wheelhouses:
         return mark.exists()
 
     def _hashes(self, index: FurtherIndex, name: str) -> set[str]:
+        from envfit.indexes.index import Index
+
         if self._settings.offline and not index.address.startswith("file:"):
             return set()
         try:

@@ -15,6 +15,8 @@ _OVERRIDING = (FLAG, "envfit.toml")
 
 @dataclass(frozen=True)
 class FurtherIndex:
+    """One that the user named, in a flag, a project or their settings."""
+
     name: str
     # With any secret that it was given with. Empty if only its name is known.
     address: str = field(repr=False)

@@ -137,6 +137,10 @@ class Host:
     # The newest CUDA that the driver knows; None before the first that the matrices know.
     ceiling: Version | None
 
+    def __hash__(self) -> int:
+        # The rules look a host up once for each build that they judge.
+        return hash((self.machine.name, self.machine.driver, len(self.cards)))
+
     @property
     def windows(self) -> bool:
         return has_windows_driver(self.machine.platform)

@@ -62,6 +62,8 @@ class Proven(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """One environment, for one or more machines."""
+
     machines: tuple[str, ...]
     platform: Platform
     python: Version

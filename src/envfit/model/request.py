@@ -15,6 +15,8 @@ SWITCHES = ("relax", "strict_driver", "all_gpus", "allow_jit", "cpu", "require_g
 
 @dataclass(frozen=True)
 class Request:
+    """Requirements, and the terms on which to fit them."""
+
     # By their names in the matrices.
     frameworks: tuple[Requirement, ...]
     python: SpecifierSet | None = None

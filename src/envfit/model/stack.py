@@ -49,7 +49,7 @@ class Fault(NamedTuple):
     unverified: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Artifact:
     """One build of anything: a framework, cuDNN, an extension. An empty part is unknown.
 
@@ -100,6 +100,9 @@ class Artifact:
     trial_python: Version | None = None
     proven: ReleaseList = ()
     proven_libraries: ReleaseList = ()
+
+    def __repr__(self) -> str:
+        return f"<Artifact {self.name} {self.version} {self.variant} {self.platform}>"
 
     @property
     def uses_gpu(self) -> bool:

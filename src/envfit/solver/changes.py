@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
@@ -24,13 +24,11 @@ class Solved(NamedTuple):
     fit: Fit
 
 
-@dataclass(frozen=True)
 class Case:
     """A request on a machine, from which changes are tried."""
 
-    request: Request
-    machine: Machine
-    matrix: Matrix
+    def __init__(self, request: Request, machine: Machine, matrix: Matrix) -> None:
+        self.request, self.machine, self.matrix = request, machine, matrix
 
     def attempt(self, request: Request, machine: Machine | None = None) -> Solved | None:
         if request.project:

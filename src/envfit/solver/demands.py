@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import lru_cache
 
 from packaging.specifiers import SpecifierSet
@@ -21,19 +20,19 @@ from envfit.model.versions import Pin, minor
 CUDA_HINT = "cuda"
 
 
-@dataclass
 class Demands:
-    names: Names
-    # The lines about each framework, optional ones included.
-    frameworks: dict[str, list[Requirement]] = field(default_factory=dict)
-    pythons: list[Requirement] = field(default_factory=list)
-    # Everything else, by name.
-    packages: dict[str, list[Requirement]] = field(default_factory=dict)
-    left_out: list[Reason] = field(default_factory=list)
-    # The CUDA that the project was written for.
-    cuda: SpecifierSet | None = None
-    # The most used first.
-    uses: dict[Api, list[Use]] = field(default_factory=dict)
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        # The lines about each framework, optional ones included.
+        self.frameworks: dict[str, list[Requirement]] = {}
+        self.pythons: list[Requirement] = []
+        # Everything else, by name.
+        self.packages: dict[str, list[Requirement]] = {}
+        self.left_out: list[Reason] = []
+        # The CUDA that the project was written for.
+        self.cuda: SpecifierSet | None = None
+        # The most used first.
+        self.uses: dict[Api, list[Use]] = {}
 
 
 def demands_of(request: Request, matrix: Matrix) -> Demands:

@@ -99,7 +99,7 @@ def _versions(
     code = [api.versions for api in demands.uses if api.framework == kin]
     stated = [*([flag.versions] if flag else []), *pins]
     versions = SpecifierSet()
-    for bound in [*stated, *_by_companions(kin, known, demands), *code]:
+    for bound in filter(None, [*stated, *_by_companions(kin, known, demands), *code]):
         leaves_one = any(release in versions & bound for release in known)
         if not versions.is_subset(bound) and (leaves_one or not versions):
             versions = simplified(versions & bound)
