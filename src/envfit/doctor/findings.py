@@ -2,8 +2,8 @@
 
 from envfit.doctor import faults, libraries, misfits, prerequisites, ranking
 from envfit.doctor.fixes import fixes
-from envfit.doctor.hypothesis import Hypothesis, Sign
 from envfit.doctor.meanings import GPU_CAUSES
+from envfit.doctor.problem import Hypothesis, Sign
 from envfit.doctor.suspect import Suspect
 from envfit.matrices import Matrix
 from envfit.matrices.tables.signatures import SIGNATURE

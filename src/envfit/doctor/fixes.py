@@ -6,10 +6,9 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 
 from envfit.doctor.faults import remedies, set_variables
-from envfit.doctor.hypothesis import Hypothesis
 from envfit.doctor.meanings import GPU_CAUSES
 from envfit.doctor.misfits import weaknesses
-from envfit.doctor.problem import Force
+from envfit.doctor.problem import Force, Hypothesis
 from envfit.doctor.suspect import Suspect
 from envfit.explain.commands import command_line, matrix_flags, spec
 from envfit.explain.solution import Alternative, alternative, solved

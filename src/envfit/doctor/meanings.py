@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from envfit.doctor.hypothesis import Hypothesis, Sign
-from envfit.doctor.problem import Force, Problem, notable
+from envfit.doctor.problem import Force, Hypothesis, Problem, Sign, notable
 from envfit.doctor.suspect import Suspect
 from envfit.fit import host_of
 from envfit.matrices.tables.signatures import Signature

@@ -2,9 +2,8 @@
 
 import re
 
-from envfit.doctor.hypothesis import Hypothesis, Sign
 from envfit.doctor.meanings import DRIVER_CAUSES
-from envfit.doctor.problem import Problem
+from envfit.doctor.problem import Hypothesis, Problem, Sign
 from envfit.doctor.suspect import Suspect
 from envfit.matrices import Matrix
 from envfit.matrices.tables.signatures import CLUE, keyword

@@ -1,10 +1,13 @@
-"""Something that is wrong with a stack, or may be."""
+"""What is wrong with a stack, or may be; and a finding before its fixes are solved."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
-from envfit.model.diagnosis import Fix
+from envfit.doctor.suspect import Suspect
+from envfit.matrices.tables.signatures import Signature
+from envfit.model.diagnosis import Confidence, Fix
 from envfit.model.facts import Evidence
 
 # Parts of the probable builds.
@@ -44,3 +47,25 @@ def notable(causes: Sequence[str], problems: Sequence[Problem]) -> Problem | Non
     # However few builds have dropped a GPU, they are the newest, which a plain install gives.
     fair = [b for b in hard if b.share >= NOTABLE_SHARE or b.cause == "gpu-too-old"]
     return max(fair, key=lambda problem: problem.share, default=None)
+
+
+class Sign(NamedTuple):
+    """A row, and where the report has its words."""
+
+    row: Signature
+    evidence: Evidence
+    # The part of the row's rank that these words carry.
+    share: float = 1
+
+
+class Hypothesis(NamedTuple):
+    suspect: Suspect
+    problem: Problem
+    confidence: Confidence
+    # Higher comes first.
+    standing: float
+    question: str = ""
+
+    @property
+    def cause(self) -> str:
+        return self.problem.cause

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from envfit.doctor import no_gpu
-from envfit.doctor.hypothesis import Hypothesis, Sign
 from envfit.doctor.meanings import advises_usual, meanings, usual
-from envfit.doctor.problem import LIKELY_SHARE, Force, Problem
+from envfit.doctor.problem import LIKELY_SHARE, Force, Hypothesis, Problem, Sign
 from envfit.doctor.suspect import Suspect
 from envfit.doctor.votes import Votes
 from envfit.matrices.tables.signatures import HINT, Signature

@@ -4,9 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from envfit.doctor import no_gpu
-from envfit.doctor.hypothesis import Hypothesis, Sign
 from envfit.doctor.meanings import GPU_CAUSES, meanings, ruled_out
-from envfit.doctor.problem import LIKELY_SHARE, NOTABLE_SHARE, Force, Problem, notable
+from envfit.doctor.problem import (
+    LIKELY_SHARE,
+    NOTABLE_SHARE,
+    Force,
+    Hypothesis,
+    Problem,
+    Sign,
+    notable,
+)
 from envfit.doctor.suspect import Suspect
 from envfit.matrices.tables.signatures import HINT
 

@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote
 
 from envfit.matrices import load_matrix
-from envfit.matrices.tables.filenames import FILENAME
+from envfit.matrices.tables.wheels import FILENAME
 from envfit.model.plan import Index, Plan
 from envfit.model.platforms import wheel_platform
 

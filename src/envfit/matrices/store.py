@@ -12,8 +12,7 @@ from envfit import resources
 from envfit.errors import InputError, MatrixError, did_you_mean
 from envfit.matrices.cache import cached
 from envfit.matrices.schema import Document, Table
-from envfit.matrices.tables.faults import FAULT
-from envfit.matrices.tables.frameworks import ABOUT, BUILD, ERA, INDEX, About, IndexRow
+from envfit.matrices.tables.frameworks import ABOUT, BUILD, ERA, FAULT, INDEX, About, IndexRow
 from envfit.matrices.tables.hardware import (
     ARCHITECTURE,
     LIBRARY,

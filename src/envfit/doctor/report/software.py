@@ -10,8 +10,7 @@ from packaging.version import Version
 from envfit.doctor.report.mentions import LINK, Attribution, Mention, Weight, same_numbers
 from envfit.doctor.report.text import Span
 from envfit.matrices import Matrix
-from envfit.matrices.tables.faults import FAULT
-from envfit.matrices.tables.frameworks import About
+from envfit.matrices.tables.frameworks import FAULT, About
 from envfit.matrices.tables.signatures import SIGNATURE, Clue
 from envfit.model.facts import Evidence, Fact, Install
 from envfit.model.versions import Capability, Pin, Target, canonical_name

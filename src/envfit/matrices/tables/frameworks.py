@@ -11,7 +11,7 @@ from packaging.version import Version
 from envfit.matrices.schema import Document, Row, Table
 from envfit.model.fields import Name, Pythons, like
 from envfit.model.platforms import Platform
-from envfit.model.stack import Artifact
+from envfit.model.stack import Artifact, Fault
 from envfit.model.versions import Pin
 
 
@@ -138,3 +138,17 @@ class Refresh(NamedTuple):
 
 
 REFRESH = Table("refresh", Refresh, key=("day",), files=("refreshed.toml",))
+
+
+def _check(row: Row) -> None:
+    if row["effect"] == "remedy" and not row.keys() & {"pip", "conda", "library_dirs", "env"}:
+        raise ValueError("a remedy needs the key 'pip', 'conda', 'library_dirs' or 'env'")
+
+
+FAULT = Table(
+    "fault",
+    Fault,
+    key=("framework", "id"),
+    files=("frameworks/{framework}/faults.toml",),
+    check=_check,
+)

@@ -65,3 +65,23 @@ DECLARATION = Table(
     files=("frameworks/{framework}/about.toml",),
     plurals={"members": "member"},
 )
+
+
+@dataclass(frozen=True)
+class Filename:
+    index: Name
+    package: Name
+    versions: SpecifierSet
+    platform: Platform
+    # The last part of the wheel's name: `manylinux_2_28_x86_64`.
+    tag: Annotated[str, like(r"[a-z0-9_.]+", "win_amd64")]
+    source: str
+    unverified: tuple[str, ...] = ()
+
+
+FILENAME = Table(
+    "filename",
+    Filename,
+    key=("index", "package", "versions", "platform"),
+    files=("filenames.toml",),
+)
