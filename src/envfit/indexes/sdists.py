@@ -66,8 +66,8 @@ def _ask_backend(source: Path, folder: Path, python: Path, uv: Command) -> list[
     system = _LEGACY | declared.get("build-system", {})
     tools, answer = folder / "tools", folder / "answer.json"
     if system["requires"]:
-        arguments = ["install", f"--python={python}", f"--target={tools}", "-r", "{}/tools.txt"]
-        uv(arguments, {"tools.txt": [*uv.links, *system["requires"]]})
+        arguments = ["install", f"--python={python}", f"--target={tools}", "-r", "{}/wanted.txt"]
+        uv(arguments, {"wanted.txt": [*uv.links, *system["requires"]]})
     # -S: the interpreter's own setuptools must not stand in for one that wasn't declared.
     command: list[str | Path] = [python, "-I", "-S", _HOOK, tools, json.dumps(system), answer]
     code, output = run(command, variables(uv.settings), cwd=source)

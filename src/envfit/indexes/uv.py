@@ -30,7 +30,7 @@ _HARMLESS = ("UV_HTTP_", "UV_CONCURRENT_", "UV_COMPILE_BYTECODE", "UV_LOCK_TIMEO
 # What is assumed of a Mac, unless this is an older one. Recent wheels have left uv's default, 13.
 _MACOS = "14.0"
 # The files of requirements, as against those of limits.
-_ASKED = ("wanted.txt", "packages.txt", "tools.txt")
+_ASKED = ("wanted.txt", "packages.txt")
 _LOOK_PAST = "--index-strategy=unsafe-first-match"
 _OTHER_PYTHONS = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 _NETWORK = re.compile(

@@ -171,7 +171,7 @@ class _Resolver:
         self.uv = Command(routes.settings, plan.indexes, progress, routes)
         self.routes, self._wheelhouses = routes, Wheelhouses(routes)
         self.uv.may_look_past = self._wheelhouses.may_look_past
-        self.plan, self.python, self.progress = plan, python, progress
+        self.plan, self.python, self.progress, self._conda = plan, python, progress, conda
         # Where each file seen so far is, by its name.
         self.urls: dict[str, str] = {}
         self._tools: dict[tuple[str, ...], tuple[PipPackage, ...]] = {(): ()}
@@ -288,8 +288,11 @@ class _Resolver:
         try:
             wanted = sdists.build_requirements(sdist, self.urls, self.python, self.uv)
             if wanted not in self._tools:
-                found = self.compile(wanted, self.target, "--only-binary=:all:")
-                self._tools[wanted] = tuple(pylock.with_sizes(found, self.urls, self.uv))
+                # A name that is routed to PyPI counts as asked for, so the plan's are left out.
+                routes = replace(self.routes, public=set())
+                own = _Resolver(routes, self.progress, self.plan, self._conda, self.python)
+                found = own.compile(wanted, self.target, "--only-binary=:all:")
+                self._tools[wanted] = tuple(pylock.with_sizes(found, own.urls, own.uv))
         except EnvfitError as error:
             if error.cause not in NO_ANSWER:
                 raise
