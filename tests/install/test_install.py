@@ -1,5 +1,6 @@
 """`envfit install` and `envfit run`, with real uv and rattler, against indexes on loopback."""
 
+import io
 import json
 import os
 import platform
@@ -9,6 +10,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -279,3 +281,14 @@ def test_under_rosetta_the_host_is_apple_silicon(monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     monkeypatch.setattr(platform, "version", lambda: "Darwin 24.1.0: root:xnu/RELEASE_ARM64_T8132")
     assert native_platform() == "osx-arm64"
+
+
+def test_a_release_that_conda_and_pip_both_bring_is_no_damage(envfit, server, prefix):
+    _, body = make_wheel("six", "1.0")
+    with zipfile.ZipFile(io.BytesIO(body)) as wheel:
+        files = {f"{SITE}/{name}": wheel.read(name) for name in wheel.namelist()}
+    server.conda("six", "1.0", files, depends=["python"])
+    server.conda("pip", "2.0", depends=["python", "six"])
+    result = envfit("install -f toy==1.0 --cpu --no-verify --prefix", prefix)
+    assert (result.code, result.err.count("Installing the pip packages")) == (0, 1)
+    assert "REQUESTED" in (prefix / SITE / "six-1.0.dist-info/RECORD").read_text()

@@ -14,6 +14,8 @@ from envfit.environments.receipt import Receipt
 from envfit.indexes.inventory import Entry, Installed, sha256
 
 NATIVE = re.compile(r"\.(so(\.\d+)*|dylib|dll|pyd|a|lib)$")
+# uv changes these where it is asked for a release that conda has installed already.
+_BOOKKEEPING = re.compile(r"\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json)$")
 ABSENT = ""
 # File systems keep time no finer than this, in nanoseconds.
 _TICK = 2 * 10**9
@@ -79,6 +81,7 @@ def spoilt(packages: Sequence[Installed], deviating: Mapping[str, str]) -> list[
         if any(
             deviating[path] == ABSENT or path not in unrecorded
             for path in package.files.keys() & deviating.keys()
+            if not (package.kind == "conda" and _BOOKKEEPING.search(path))
         )
     ]
 

@@ -109,7 +109,7 @@ class Packages:
             return False
         if self._settings.offline:
             raise damaged_cache(", ".join(suspects))
-        self._progress(Step(f"  The cache has damaged {', '.join(suspects)}; fetching again"))
+        self._progress(Step(f"  Damaged in the cache, and fetched again: {', '.join(suspects)}"))
         self._rattler.evict(p for p in resolution.conda if p.name in suspects)
         self._uv.evict([name for name, package in suspects.items() if package.kind == "pip"])
         return True
