@@ -6,7 +6,6 @@ import shutil
 import stat
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,16 +43,11 @@ def detach(folder: Path, paths: Iterable[str]) -> None:
 
     Native libraries stay shared: they are most of the bytes, and nobody edits them in place.
     """
-
-    def copy(path: Path) -> None:
-        own = path.with_name(f"{path.name}.envfit")
-        shutil.copy2(path, own)
-        own.replace(path)
-
-    sources = (folder / path for path in paths if not NATIVE.search(path))
-    linked = [path for path in sources if (found := _stat(path)) and _is_linked(found)]
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(copy, linked))
+    for path in (folder / path for path in paths if not NATIVE.search(path)):
+        if (found := _stat(path)) and _is_linked(found):
+            own = f"{path}.envfit"
+            shutil.copy2(path, own)
+            os.replace(own, path)  # noqa: PTH105 - pathlib costs as much as the copy
 
 
 def deviations(folder: Path, packages: Sequence[Installed]) -> dict[str, str]:
