@@ -84,6 +84,9 @@ class Rattler:
 
     def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
         cache = self._settings.cache / "conda"
+        if not (tag := cache / "CACHEDIR.TAG").exists():  # lest it pass for a project's code
+            cache.mkdir(parents=True, exist_ok=True)
+            tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
         if incomplete := [p for p in resolution.conda if not _is_whole(self._unpacked(p))]:
             if self._settings.offline:
                 raise damaged_cache(", ".join(package.name for package in incomplete))

@@ -22,7 +22,7 @@ FILE_LIMIT = 50_000
 # A notebook is mostly pictures; a source file this long is data.
 _SIZE_LIMITS = {".py": 2 * MB, ".ipynb": TEXT_LIMIT}
 _NEVER = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
-_ENVIRONMENT_SIGNS = {"pyvenv.cfg", "conda-meta"}
+_ENVIRONMENT_SIGNS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 # Skipped unless it is a package: `data` is also a usual name for the code that loads it.
 _DATA = {"data", "dataset", "datasets", "checkpoints", "ckpt", "weights", "logs", "runs", "wandb"}
 _DATA |= {"mlruns", "output", "outputs", "results", "build", "dist", "venv", "env"}
