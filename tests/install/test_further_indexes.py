@@ -356,5 +356,7 @@ def test_an_earlier_lock_with_a_strangers_package_is_not_installed(envfit, arran
     assert envfit("lock --check").code == 0
     arrange("uv, explicit")
     assert "labtools is PyPI's" in envfit(INSTALL).json["error"]["detail"]
+    exported = envfit("export --format requirements")
+    assert (exported.code, exported.out, "labtools is PyPI's" in exported.err) == (1, "", True)
     assert envfit("lock").code == 0
     assert pins(envfit(INSTALL))["labtools"] == ("1.0", "lab")

@@ -34,6 +34,8 @@ from envfit.solver.fleet.kinds import collapse
 from envfit.solver.refusal import refusal
 from envfit.workspace import LOCK
 
+_STRANGERS = "is PyPI's, and the project takes it from"
+
 
 def from_lock(
     path: Path,
@@ -193,7 +195,7 @@ def _strangers(lock: Lock, project: Project | None, matrix: Matrix) -> Iterator[
         if not is_pypi(index):
             for name in sorted(public.intersection(index.packages)):
                 if not known_names(matrix).is_fitted(name):
-                    yield f"{name} is PyPI's, and the project takes it from '{index.name}'"
+                    yield f"{name} {_STRANGERS} '{index.name}'"
 
 
 def _asking(lock: Lock, project: Project, matrix: Matrix) -> set[str]:
@@ -227,6 +229,14 @@ def stale_changes(lock: Lock, folder: Path, matrix: Matrix) -> list[str]:
 
 
 def staleness(lock: Lock, folder: Path, matrix: Matrix) -> Iterator[str]:
-    """A warning, for a command that follows a stale lock all the same."""
-    for change in stale_changes(lock, folder, matrix)[:1]:
+    """A warning, for a command that follows a stale lock; but never to a stranger's package."""
+    changes = stale_changes(lock, folder, matrix)
+    if strangers := [change for change in changes if _STRANGERS in change]:
+        raise EnvfitError(
+            f"{LOCK} has a package that may be a stranger's.",
+            detail="\n".join(strangers),
+            hint="Lock again first: envfit lock",
+            cause="stale-lock",
+        )
+    for change in changes[:1]:
         yield f"{LOCK} is out of date ({change}), and is followed as it is. Run 'envfit lock'."
