@@ -10,7 +10,7 @@ import pytest
 import standin
 
 from envfit.environments import activation
-from envfit.matrices import Matrix
+from envfit.matrices import Matrix, load_matrix
 from envfit.model.machine import Gpu
 from envfit.model.plan import GpuFit
 from envfit.model.versions import Capability
@@ -29,7 +29,9 @@ def start(tmp_path):
     site.mkdir(parents=True)
 
     def run(plan, code, **variables):
-        activation.write(activation.configure(plan, ["toy"], prefix, site, prefix), site)
+        activation.write(
+            activation.configure(plan, ["toy"], prefix, site, prefix, load_matrix()), site
+        )
         code = f"import os, site; site.addsitedir({str(site)!r}); {code}"
         command = [sys.executable, "-ISc", code]
         return subprocess.check_output(command, env=variables, text=True).strip()

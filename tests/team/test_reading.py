@@ -182,10 +182,10 @@ def test_a_machine_that_nothing_fits_stops_the_lock(frozen, envfit):
 
 @pytest.mark.parametrize("command", ["install", "lock --upgrade", "export --format pylock"])
 def test_a_newer_format_is_neither_read_nor_replaced(frozen, envfit, command):
-    Path("envfit.lock").write_text("format = 2\nstacks = 'other'\n")
+    Path("envfit.lock").write_text("format = 3\nstacks = 'other'\n")
     result = envfit(command)
     assert result.code == 2 and "A newer envfit wrote" in result.err
-    assert "format = 2" in Path("envfit.lock").read_text()
+    assert "format = 3" in Path("envfit.lock").read_text()
 
 
 def test_keys_of_a_later_envfit_and_a_windows_checkout_change_nothing(tmp_path):

@@ -26,6 +26,8 @@ def solve(
     hide_gpus: Iterable[int] = (),
     strict_driver: bool = False,
     allow_jit: bool = False,
+    toolchain: bool = False,
+    without: Iterable[str] = (),
     explain: bool = False,
     matrix: Matrix | None = None,
 ) -> Solution:
@@ -45,6 +47,8 @@ def solve(
         hide_gpus=hide_gpus,
         strict_driver=strict_driver,
         allow_jit=allow_jit,
+        toolchain=toolchain,
+        without=without,
         matrix=matrix,
     )
     return solved(wanted, fleet_of(machines, matrix), matrix, explain=explain)

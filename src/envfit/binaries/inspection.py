@@ -35,7 +35,7 @@ class Inspection:
     @property
     def exit_code(self) -> int:
         supports = {verdict.whole.support for verdict in self.gpus}
-        if "none" in supports:
+        if "none" in supports or any(package.unloadable for package in self.packages):
             return 1
         return 3 if self.unknown or "unknown" in supports else 0
 
@@ -96,7 +96,7 @@ def _deciding(packages: Sequence[Package], matrix: Matrix) -> tuple[list[Package
     if not own:
         frameworks = [p for p in packages if known_build(p, matrix)]
         own, under = frameworks or under or [p for p in packages if p.targets] or [*packages], []
-    own = [p for p in packages if p in own or p.unreadable]
+    own = [p for p in packages if p in own or p.unreadable or p.unloadable]
     return own, [p for p in under if p not in own]
 
 

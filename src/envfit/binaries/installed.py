@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from envfit.binaries import containers
+from envfit.binaries import containers, linking
 from envfit.binaries.identity import known_build
 from envfit.binaries.kernels import Package
 from envfit.binaries.library import read_binary, read_installed
@@ -32,7 +32,7 @@ class _Unread(NamedTuple):
 
 
 def is_environment(folder: Path) -> bool:
-    return bool(_sites(folder)) or (folder / "conda-meta").is_dir()
+    return bool(sites(folder)) or (folder / "conda-meta").is_dir()
 
 
 def read_environment(
@@ -40,21 +40,38 @@ def read_environment(
     matrix: Matrix,
     *,
     only: Callable[[str], bool] | None = None,
+    extensions: bool = False,
     progress: Progress | None = None,
 ) -> tuple[Package, ...]:
     """The packages that use CUDA, and frameworks' CPU builds: pip's, conda's, or built in place.
 
-    `only` picks by canonical name. A damaged library goes into its package's `unreadable`.
+    `only` picks by canonical name, and `extensions` adds a framework's extensions to those. A
+    damaged library goes into its package's `unreadable`.
     """
-    sites = _sites(prefix)
+    folders = sites(prefix)
     found = [
-        *(unread for site in sites for unread in _recorded(site)),
+        *(unread for site in folders for unread in _recorded(site)),
         *_conda(prefix),
-        *(unread for site in sites for unread in _unrecorded(site)),
+        *(unread for site in folders for unread in _unrecorded(site)),
     ]
-    picked = [unread for unread in _claimed(found) if not only or only(unread.package.name)]
-    packages = _read(picked, matrix, progress)
-    notable = (p for p in packages if p.libraries or p.unreadable or known_build(p, matrix))
+    claimed, files = list(_claimed(found)), dict[str, dict[str, Path]]()
+    for package, own in claimed:
+        files.setdefault(package.name, {}).update(own)
+    linked = linking.extensions(files, prefix, matrix)
+    picked = [
+        _Unread(replace(p, is_extension=p.name in linked, unloadable=linked.get(p.name)), own)
+        for p, own in claimed
+        if not only or only(p.name) or (extensions and p.name in linked)
+    ]
+    notable = (
+        p
+        for p in _read(picked, matrix, progress)
+        if p.libraries
+        or p.unreadable
+        or p.unloadable
+        or known_build(p, matrix)
+        or (extensions and p.is_extension)
+    )
     return tuple(sorted(notable, key=lambda package: package.name))
 
 
@@ -109,7 +126,7 @@ def _claimed(found: Iterable[_Unread]) -> Iterator[_Unread]:
         yield _Unread(package, own)
 
 
-def _sites(prefix: Path) -> list[Path]:
+def sites(prefix: Path) -> list[Path]:
     if any(prefix.glob("*.dist-info")):  # site-packages itself, or `pip install --target`
         return [prefix]
     return sorted({site.resolve() for pattern in _SITES for site in prefix.glob(pattern)})

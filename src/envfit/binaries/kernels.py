@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
@@ -75,6 +76,27 @@ class Binary:
         }
 
 
+class Unloadable(NamedTuple):
+    """What keeps an extension from loading in its environment."""
+
+    file: str
+    lacks: Literal["library", "version", "symbol"]
+    what: str
+    # The library that lacks the version, or the framework that lacks the symbol.
+    where: str = ""
+
+    @property
+    def cause(self) -> str:
+        return "missing-library" if self.lacks == "library" else "library-mismatch"
+
+    def __str__(self) -> str:
+        return {
+            "library": f"{self.file} needs {self.what}, which this environment lacks.",
+            "version": f"{self.file} needs {self.what}, and this {self.where} is older.",
+            "symbol": f"{self.file} is for another {self.where}: this one lacks {self.what}.",
+        }[self.lacks]
+
+
 @dataclass(frozen=True)
 class Package:
     """A wheel, an installed distribution, or loose libraries."""
@@ -94,6 +116,9 @@ class Package:
     requires: tuple[str, ...] = ()
     # For each library that could not be read, a sentence that says why.
     unreadable: tuple[str, ...] = ()
+    # In an environment: whether it links to a framework, and what keeps it from loading there.
+    is_extension: bool = False
+    unloadable: Unloadable | None = None
 
     @property
     def title(self) -> str:
@@ -108,4 +133,5 @@ class Package:
             "needs": list(self.needs),
             "requires": list(self.requires),
             "unreadable": list(self.unreadable),
+            "unloadable": self.unloadable and str(self.unloadable),
         }

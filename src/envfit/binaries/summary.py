@@ -17,6 +17,7 @@ from envfit.binaries import names
 from envfit.binaries.kernels import Binary, Group, Package, in_order
 from envfit.fit import reach
 from envfit.matrices import Matrix
+from envfit.matrices.names import known_names
 from envfit.model.versions import Target
 
 # Among this many fat binaries, one or two are a static library such as NCCL, whatever their size.
@@ -35,6 +36,11 @@ def summarise(package: Package, matrix: Matrix) -> Package:
     """`package`, with what it and each of its libraries serve worked out from their groups."""
     general = {library.name: _general(library.groups, matrix) for library in package.libraries}
     core = _core(general)
+    if _picks_kernels(package.name, matrix):
+        general = {one.name: _General(one.holds) for one in package.libraries}
+        widest = max(general, key=lambda name: len(general[name].targets), default="")
+        kin = (n for n in general if names.without_toolkit(n) == names.without_toolkit(widest))
+        core = {name for name in kin if general[name].targets}
     libraries = tuple(
         replace(library, serves=general[library.name].targets, core=library.name in core)
         for library in package.libraries
@@ -49,6 +55,12 @@ def summarise(package: Package, matrix: Matrix) -> Package:
         ptx=_ptx([group for library in libraries if library.core for group in library.groups]),
         needs=tuple(sorted(name for name in needs if name.lower() not in brought)),
     )
+
+
+def _picks_kernels(name: str, matrix: Matrix) -> bool:
+    """Whether most of its kernels are for one generation, and it chooses among them as it runs."""
+    known = known_names(matrix).compiled.values()
+    return any(row.measured and name in (row.name, *row.kernels_in) for row in known)
 
 
 class Core(NamedTuple):

@@ -128,6 +128,8 @@ class _Case(NamedTuple):
             return GpuSupport(
                 gpu, "none", None, f"{package.title} is a CPU build.", "cpu-only-build"
             )
+        if why := package.unloadable:
+            return GpuSupport(gpu, "none", why.file, str(why), why.cause)
         if doubt := why_unknown(package, build):
             return GpuSupport(gpu, "unknown", reason=doubt)
         parts = core_parts(package.libraries, self.matrix)

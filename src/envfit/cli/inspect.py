@@ -119,6 +119,7 @@ def _summary(package: Package, unknown: str | None) -> list[tuple[str, str]]:
         ("PTX", str(package.ptx or "") if "compute" in served else ""),
         ("needs", _words(package.needs)),
         ("requires", _words(line.partition(";")[0].replace(" ", "") for line in package.requires)),
+        ("broken", str(package.unloadable or "")),
         *(("unknown", text) for text in package.unreadable or [unknown or ""]),
     ]
 

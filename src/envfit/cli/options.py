@@ -64,6 +64,10 @@ what = _group(
     click.option(
         "--with", "packages", metavar="PACKAGE", multiple=True, help="Another package. Repeatable."
     ),
+    click.option("--without", metavar="PACKAGE", multiple=True, help="Leave it out. Repeatable."),
+    click.option(
+        "--toolchain", is_flag=True, help="Add nvcc and a compiler, for code that compiles kernels."
+    ),
     click.option("--project", metavar="PATH", help="A project's folder or its dependency file."),
     click.option(
         "--index",

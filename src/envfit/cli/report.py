@@ -9,7 +9,8 @@ from envfit.explain.names import named
 from envfit.explain.solution import Alternative, Rejection, Solution
 from envfit.model.machine import UNKNOWN_KEYS, Machine
 from envfit.model.plan import GpuFit, Plan
-from envfit.model.versions import minor
+from envfit.model.stack import UNVERSIONED
+from envfit.model.versions import minor, package_of
 
 _SUPPORT = {
     "native": "native kernels",
@@ -88,9 +89,13 @@ def _rows(one: Plan) -> Iterator[tuple[str, str]]:
     if one.cuda:
         yield "CUDA", minor(one.cuda) + (f", with cuDNN {minor(one.cudnn)}" if one.cudnn else "")
     yield "Python", f"{one.python}, on {one.platform}"
+    for package in one.compiled:
+        version = "" if package.version == UNVERSIONED else f" {package.version}"
+        yield package.origin or "", package.name + version
     if one.conda:
         yield "conda", " ".join(one.conda)
-    yield "pip", " ".join(one.pip)
+    listed = {package.name for package in one.compiled}
+    yield "pip", " ".join(line for line in one.pip if package_of(line) not in listed)
     if one.constraints:
         yield "limits", " ".join(one.constraints)
     for index in one.indexes:

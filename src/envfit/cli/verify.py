@@ -94,7 +94,7 @@ def show(result: Verification) -> None:
 
 
 def _row(check: Check) -> None:
-    lead = f"  {check.name:13}{check.status:12}"
+    lead = f"  {check.name:12} {check.status:12}"
     if check.detail:
         output.paragraph(check.detail, lead)
     else:

@@ -92,12 +92,13 @@ def _misfits(suspect: Suspect, examined: Examined) -> Iterator[Problem]:
     caps = {cap.name: str(cap) for part in parts for cap in part.caps}
     for package, gpu, cause, reason, under_framework in examined.misfits:
         advice = (
-            f"Rebuild {package.name} on this machine, with pip's --no-binary and --no-cache-dir, "
-            "or take a wheel of it that has this GPU's kernels. 'envfit inspect' reads a wheel's."
+            f"Take a wheel of {package.name} for this framework and GPU, or build it against them. "
+            f"'envfit install --with {package.name}' does either, in an environment of its own."
         )
+        fails = f"cannot run on the {gpu.name}" if gpu else "cannot be loaded"
         yield Problem(
             cause,
-            f"{package.name} {package.version} cannot run on the {gpu.name}. {reason}",
+            f"{package.name} {package.version} {fails}. {reason}",
             (package.evidence,),
             sure=True,
             pins=(caps[package.name],) if package.name in caps else (),

@@ -4,9 +4,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from envfit.builds import toolchain
+from envfit.builds.targets import arch_list, targets_for
 from envfit.environments.libraries import find
 from envfit.environments.standalone import startup
 from envfit.files import write_text
+from envfit.matrices import Matrix
 from envfit.model.machine import Json
 from envfit.model.plan import PREFIX, GpuFit, Plan
 
@@ -16,7 +19,9 @@ STARTUP_FILES = (f"{_MODULE}.py", f"{_MODULE}.pth")
 _WINDOWS = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts")
 
 
-def configure(plan: Plan, modules: Iterable[str], folder: Path, site: Path, prefix: Path) -> Json:
+def configure(
+    plan: Plan, modules: Iterable[str], folder: Path, site: Path, prefix: Path, matrix: Matrix
+) -> Json:
     """The argument of `startup.start`, for the files in `folder` once they are at `prefix`."""
     env = dict(plan.env)
     hiding = {name: env.pop(name) for name in (startup.VISIBLE, startup.ORDER) if name in env}
@@ -32,11 +37,18 @@ def configure(plan: Plan, modules: Iterable[str], folder: Path, site: Path, pref
     if os.name == "nt":
         path, libraries = [*plan.library_dirs, *_WINDOWS], []
     else:
-        compilers = sorted(site.glob("nvidia/*/bin/ptxas")) or list(folder.glob("bin/ptxas"))
-        path = [str(program.parent.relative_to(folder)) for program in compilers]
+        ptxas = sorted(site.glob("nvidia/*/bin/ptxas")) or list(folder.glob("bin/ptxas"))
+        path = [str(program.parent.relative_to(folder)) for program in ptxas]
         linked = {name for build in plan.builds for name in build.needs}
         libraries = find(folder, site, plan.library_dirs, linked)
+    compilers = toolchain.variables(folder, prefix)
+    if compilers:
+        path = [f"{toolchain.FOLDER}/bin", *dict.fromkeys([*path, "bin"])]
+    if "CUDA_HOME" in compilers and plan.capabilities:
+        env["TORCH_CUDA_ARCH_LIST"] = arch_list(targets_for(plan, matrix))
     return {
+        "compilers": compilers,
+        "first": [str(prefix / "lib/libstdc++.so.6")] if compilers else [],
         "env": {n: v.replace(PREFIX, str(prefix)) for n, v in env.items() if n not in flags},
         "flags": {name: [_flag(flag, prefix) for flag in each] for name, each in flags.items()},
         "path": [str(prefix / name) for name in path],

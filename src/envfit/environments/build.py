@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from envfit import workspace
+from envfit.builds import toolchain
 from envfit.environments import activation, integrity, space, user_files
 from envfit.environments.receipt import NAME, Receipt, list_packages
 from envfit.environments.standalone import startup
@@ -19,6 +20,8 @@ from envfit.indexes import constraints, inventory
 from envfit.indexes.backend import Progress, Step, excerpt, interpreter, run
 from envfit.indexes.records import Resolution, recall, remember
 from envfit.indexes.settings import Settings, digest_of
+from envfit.matrices import Matrix, load_matrix
+from envfit.matrices.compiled import has_toolchain
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
 
@@ -46,6 +49,9 @@ class Job:
     # What `--with` named, and whether the CPU was asked for.
     packages: Sequence[str] = ()
     cpu: bool = False
+    matrix: Matrix = field(default_factory=load_matrix)
+    # The limits that led to this plan, under the digest of what was first asked.
+    learnt: Mapping[str, list[str]] = field(default_factory=dict)
 
     @cached_property
     def asked(self) -> Json:
@@ -78,7 +84,10 @@ class Job:
     def answers(self, receipt: Receipt) -> bool:
         """Whether a receipt is of this job; by its packages, if it does not say what was asked."""
         if receipt.asked:
-            return receipt.asked == self.asked
+            same = receipt.asked == self.asked
+            return same and receipt.sources == self.sources(
+                Resolution.from_json(receipt.resolution)
+            )
         from envfit.environments.recorded import answers
 
         recorded = Resolution.from_json(receipt.resolution)
@@ -102,7 +111,7 @@ class Job:
     def start_up(self, receipt: Receipt, folder: Path, prefix: Path) -> Receipt:
         """Write what `folder`'s Python runs as it starts, for when it is at `prefix`."""
         site = folder / receipt.site
-        config = activation.configure(self.plan, self.modules, folder, site, prefix)
+        config = activation.configure(self.plan, self.modules, folder, site, prefix, self.matrix)
         activation.write(config, site)
         gpus = {f.gpu.uuid: not activation.is_hidden(f) for f in self.plan.gpus if f.gpu.uuid}
         return replace(
@@ -120,6 +129,35 @@ class Job:
     def resolve(self, packages: "Packages") -> Resolution:
         return self.fixed() or packages.resolve(self.plan, glibc=self.glibc)
 
+    def sources(self, resolution: Resolution) -> str:
+        """All that decides what was compiled, beyond what was asked."""
+        built = [package for package in resolution.pip if package.against]
+        if not built:
+            return ""
+        from envfit.builds.compile import fingerprint
+
+        return digest_of([list(map(fingerprint, built)), self.plan.capabilities])
+
+    def require_tools(self, resolution: Resolution) -> None:
+        """Before anything is downloaded. A source of which nothing is known may do without."""
+        plan = self.plan
+        sure = {one.name for one in plan.compiled}
+        needy = [p for p in resolution.pip if p.compiles and p.name in sure]
+        if needy and not has_toolchain(plan.cuda, plan.platform, self.matrix):
+            cuda = plan.cuda if any(package.compiles == "nvcc" for package in needy) else None
+            toolchain.require([package.name for package in needy], cuda, plan.platform)
+
+    def _compile(
+        self, folder: Path, site: str, resolution: Resolution, packages: "Packages"
+    ) -> None:
+        toolchain.assemble(folder, folder / site, self.plan.cuda)
+        for package in (package for package in resolution.pip if package.against):
+            from envfit.builds.compile import Build
+
+            where = (self.plan, resolution, folder, packages, self.settings, self.progress)
+            wheel = Build(package, *where, self.matrix).wheel()
+            packages.uv.install_wheels([wheel], folder, self.prefix)
+
     def fill(self, folder: Path, resolution: Resolution, packages: "Packages") -> Receipt:
         """Install, from a cache that is mended if it must be. The receipt is not yet written."""
         from envfit.indexes.conda import notices
@@ -127,6 +165,7 @@ class Job:
         for last in (False, True):
             packages.install(resolution, folder, self.prefix)
             site = _site(folder)
+            self._compile(folder, site, resolution, packages)
             installed = inventory.read(folder, site)
             integrity.detach(folder, integrity.expected(installed))
             deviating = integrity.deviations(folder, installed)
@@ -155,6 +194,9 @@ class Job:
             builds=[[b.name, str(b.version), b.variant] for b in self.plan.builds],
             packages=list(self.packages),
             cpu=self.cpu,
+            capabilities=[str(capability) for capability in self.plan.capabilities],
+            sources=self.sources(resolution),
+            learnt=dict(self.learnt),
             files=deviating,
             built=(folder / ".gitignore").stat().st_mtime_ns,
             staged_as=folder.name,

@@ -50,6 +50,11 @@ class Receipt:
     # When it was filled, in nanoseconds by its file system's clock, and in which folder.
     built: int = 0
     staged_as: AnyText = ""
+    # The GPUs that it was made for, and a digest of those and of the sources that were compiled.
+    capabilities: list[str] = field(default_factory=list)
+    sources: str = ""
+    # The limits that the resolver added, under the digest of what was first asked.
+    learnt: dict[str, list[str]] = field(default_factory=dict)
 
     @staticmethod
     def read(folder: Path) -> "Receipt | None":

@@ -53,6 +53,17 @@ _FIT = {
     "libraries.lacking": (
         "{chip}. {name} needs {found.name} {found.version:minor}, which has no kernels for it."
     ),
+    "compiled.needs-gpu": "{found.name} needs an NVIDIA GPU, and this is a plan for the CPU.",
+    "compiled.platform": "{found:package} cannot be had for {needed:platform}.",
+    "compiled.gpu": "{chip}. {found:package} serves {needed:capabilities} only.",
+    "compiled.ptx": "{found:package} has no native kernels for this GPU. {because:text}",
+    "compiled.glibc": (
+        "The wheel of {found:package} needs glibc {needed}, and this machine has "
+        "{host.machine.glibc}."
+    ),
+    "compiled.python": "{found:package} needs Python {needed:span}.",
+    "compiled.conflict": "Here {found.name} must be {needed.works}: {needed.summary}.",
+    "compiled.against": "{needed:form}.",
     "sharing.conflict": (
         "{because[0].artifact:label} needs {because[0]}, and {because[1].artifact:label} needs "
         "{because[1]}."
@@ -98,6 +109,9 @@ _CLAUSES = {
     "needs.package": "{needed}",
     "limit.needs": "it needs {found}",
     "limit.remedy": "it needs {found}. {because[0].found.summary:clause}",
+    "limit.conflict": "{found.summary}",
+    "limit.compiled": "{because[0]}",
+    "limit.learnt": "the other packages need {found}",
     "limit.code": "the code needs {found}",
     "limit.release": "this is {name}",
     "limit.other-pins": "the other pins need Python {found}",
@@ -129,6 +143,8 @@ _REFUSALS = {
         "{needed:asked} cannot run on this {hardware} with driver {host.machine.driver}."
     ),
     "refusal.gpu": "{needed:asked} cannot run on this {hardware}.",
+    "refusal.compiled": "{found:package} cannot run on this {hardware}.",
+    "refusal.compiled-as-asked": "{found:package} cannot be installed as asked.",
     "refusal.stack": "It does not fit this machine.",
     "refusal.unknown-release": "envfit knows no {needed:asked}.",
     "refusal.needs-gpu": "{needed:asked} needs an NVIDIA GPU; it has no CPU build.",
@@ -156,6 +172,7 @@ _REFUSALS = {
     "passed.build": "{artifact:label}:",
     "passed.build-on": "On {machines:names}: {artifact:label}:",
     "passed.conflict": "It needs {because[0]}, and {because[1].artifact:name} needs {because[1]}.",
+    "passed.compiles": "Beside it, {found:,and} would have to be compiled.",
     "passed.second": "It fits, but another build suits this machine better.",
     "passed.unofficial": "It fits only as a build outside its maker's release matrix.",
     "passed.faulty": "It has a known fault here.",
@@ -182,6 +199,11 @@ _ADVICE = {
     "advice.same-api-wsl": "Keeps {found.name}, in WSL2:",
     "advice.leaving": "{found.leaving}",
     "advice.chip": "If it is {found:generation,or}:",
+    "advice.without": "Without {found:,and}:",
+    "advice.earlier-api": "With an earlier {found.name}, whose functions differ:",
+    "advice.wheels": "With nothing to compile:",
+    "advice.toolchain": "With a toolchain that envfit supplies:",
+    "advice.third-party": "With wheels from {found.name}, who are not their makers:",
     "advice.wsl": "In WSL2:",
     "advice.cuda-compat": (
         "Keep the driver, and add NVIDIA's cuda-compat package for CUDA {needed} or later, if it "
@@ -193,6 +215,13 @@ _ADVICE = {
 _NOTES = {
     "why.not-newer": "Not {name}. {because:text}",
     "why.cap": "{found.cap}: later {found.name} has no kernels for this GPU.",
+    "why.makers-wheel": "{name} is its makers' wheel. If they lack this file, it is compiled.",
+    "why.toolchain": "The environment gets a compiler, for {found:,and}.",
+    "warning.build": "{name} has no wheel for this stack, and is compiled{found:duration}.",
+    "warning.no-toolchain": "To compile {found:,and}, the machine needs {needed:tools}.",
+    "warning.compiled-jit": (
+        "{name} has no native kernels for the {gpu.name}, so the driver compiles them at first use."
+    ),
     "why.untried": "{name} was never tried, so what it needs resolves as of {found}.",
     "why.files": "Read {found:,list}.",
     "why.imports": "The project has no dependency file, so its imports stand in for one.",

@@ -51,6 +51,7 @@ def request_flags(request: Request) -> tuple[str, ...]:
     if request.python is not None:
         pairs += [("--python", str(request.python).removeprefix("==").removesuffix(".*"))]
     pairs += [("--with", package.written) for package in request.packages]
+    pairs += [("--without", name) for name in request.without]
     pairs += [("--index", f"{index.name}={index.url}") for index in request.indexes]
     pairs += [("--as-of", str(request.as_of))] if request.as_of else []
     pairs += [("--hide-gpu", str(number)) for number in request.hide_gpus]

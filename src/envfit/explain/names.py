@@ -6,8 +6,11 @@ from packaging.version import Version
 
 from envfit.fit import Fit
 from envfit.matrices import Matrix
+from envfit.matrices.compiled import Candidate
+from envfit.matrices.names import known_names
 from envfit.model.machine import Host
 from envfit.model.plan import Plan
+from envfit.model.platforms import Platform
 from envfit.model.project import Use
 from envfit.model.requirement import Requirement
 from envfit.model.versions import Capability, minor
@@ -77,3 +80,29 @@ def lines_of(uses: Sequence[Use]) -> Iterator[str]:
         yield f"{first.place}{''.join(numbers)}{more}: {first.name}"
     if len(groups) > _FILES_SHOWN:
         yield f"{len(groups) - _FILES_SHOWN} more files; --json lists every line"
+
+
+def package(line: Requirement) -> str:
+    """`vllm 0.6.0`, `flash-attn >=2`."""
+    return f"{line.name} {str(line.versions).removeprefix('==')}".strip()
+
+
+def binding(one: Candidate, matrix: Matrix) -> str:
+    """`vllm 0.6.0 needs PyTorch 2.4.0 on CUDA 12`."""
+    form, framework = one.form, known_names(matrix).compiled[one.form.package].framework
+    cuda = str(form.cuda).removeprefix("==").removesuffix(".*")
+    needs = asked_for(Requirement(framework, form.against), matrix)
+    return f"{form.package} {one.version} needs {needs}{cuda and f' on CUDA {cuda}'}"
+
+
+def duration(minutes: float) -> str:
+    if minutes >= 90:
+        return f"{minutes / 60:.0f} hours"
+    return f"{minutes:.0f} minutes" if minutes >= 1.5 else "a minute"
+
+
+def tools(cuda: Version | None, platform: Platform) -> str:
+    """What a machine must have of its own in order to compile."""
+    own = {"win-64": "Visual Studio's C++ build tools", "osx-arm64": "Xcode's command line tools"}
+    toolkit = f"the CUDA {minor(cuda)} toolkit, named by CUDA_HOME or on PATH" if cuda else ""
+    return " and ".join(filter(None, [own.get(platform), toolkit])) or "a C++ compiler"

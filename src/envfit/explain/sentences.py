@@ -40,6 +40,12 @@ STYLES: dict[str, Callable[[Any, Matrix], str]] = {
     "api": lambda api, matrix: (
         f"{api.package or matrix.frameworks[api.framework].title} {api.versions}"
     ),
+    "package": lambda line, _: names.package(line),
+    "form": names.binding,
+    "duration": lambda minutes, _: (
+        f": about {names.duration(minutes)} on one core" if minutes else ""
+    ),
+    "tools": lambda build, _: names.tools(build.cuda, build.platform),
     "use": lambda uses, _: names.first_use(uses),
     "lines": lambda uses, _: "; ".join(names.lines_of(uses)),
 }
@@ -97,6 +103,8 @@ def summary(offer: Offer, matrix: Matrix) -> str:
     plan, advice = offer.plan, sentence(offer.advice, matrix) if offer.advice else ""
     cudnn = f", cuDNN {minor(plan.cudnn)}" if plan.cudnn else ""
     text = f"{advice} {names.stack_title(plan, matrix)}{cudnn}, Python {plan.python}.".strip()
+    if plan.compiled:
+        text = f"{text[:-1]}, {', '.join(map(matrix.name_of, plan.compiled))}."
     if hidden := [fit.gpu.name for fit in plan.gpus if fit.hidden and fit.gpu.visible]:
         text += f" It leaves out the {' and the '.join(dict.fromkeys(hidden))}."
     return text

@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.fit import pins
+from envfit.fit.compiled import Beside, Pick, nearness, picks, unserved
 from envfit.fit.kernels import NATIVE, UNSERVED, Reach
 from envfit.fit.libraries import LibraryChoice
 from envfit.matrices import Matrix
@@ -19,7 +20,18 @@ from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Fault, Stack
 from envfit.model.versions import Capability, Driver, Pin, allows, version
 
 # From the easiest for a user to get around to the hardest.
-RULES = ("packages", "python", "jit", "driver", "glibc", "fault", "libraries", "kernels", "branch")
+RULES = (
+    "packages",
+    "compiled",
+    "python",
+    "jit",
+    "driver",
+    "glibc",
+    "fault",
+    "libraries",
+    "kernels",
+    "branch",
+)
 
 
 class Options(NamedTuple):
@@ -99,6 +111,8 @@ class Part:
         yield from self.gpu_reasons()
         if artifact.glibc and glibc and artifact.glibc > glibc:
             yield Reason("glibc.old", "unsupported-platform", artifact, artifact.glibc, glibc)
+        for settled in self.stack.pins.compiled:
+            yield unserved(settled, self.host, self.matrix)
         if not artifact.python or self.pythons:
             return
         if not self._wheels:
@@ -144,7 +158,20 @@ class Part:
         return [choice.cap for choice in self.libraries if choice.cap]
 
     def settled(self, python: Version) -> pins.Settled:
-        return pins.Settled(self.artifact, self.caps, self.remedies(python))
+        return pins.Settled(self.artifact, self.caps, self.remedies(python), self.host)
+
+    def picks(self, python: Version) -> list[Pick]:
+        """The compiled packages that are asked for beside it."""
+        where = Beside(self.artifact, python, self.host, self.matrix)
+        return list(picks(self.stack.pins, where))
+
+    def compiled(self, python: Version) -> list[Artifact]:
+        return [pick.artifact for pick in self.picks(python) if pick.artifact]
+
+    def refusal_of(self, package: str) -> Reason | None:
+        """Why a compiled package cannot go beside it, on the Python where it comes nearest."""
+        whys = [p.why for one in self._wheels for p in self.picks(one) if p.line.name == package]
+        return min(filter(None, whys), key=nearness) if whys and all(whys) else None
 
     @cached_property
     def _wheels(self) -> tuple[Version, ...]:

@@ -8,13 +8,18 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envfit.fit import compiled
 from envfit.matrices import Matrix, companions
+from envfit.matrices.compiled import conflicts
 from envfit.matrices.names import known_names
+from envfit.model.machine import Host
 from envfit.model.platforms import applies
 from envfit.model.reason import Reason
 from envfit.model.requirement import TYPED, Requirement
 from envfit.model.stack import Artifact, Fault, Pins
 from envfit.model.versions import Pin, allows, specifier
+
+_NONE = Reason("")
 
 
 class Settled(NamedTuple):
@@ -23,6 +28,7 @@ class Settled(NamedTuple):
     artifact: Artifact
     caps: Sequence[Pin]
     remedies: Sequence[Fault]
+    host: Host
 
 
 class Clash(NamedTuple):
@@ -42,6 +48,8 @@ class Clash(NamedTuple):
     @property
     def reason(self) -> Reason:
         line = self.line
+        if why := next((one for one in self.limits if one.kind == "limit.compiled"), None):
+            return why.because[0]
         alone = tuple(limit for limit in self.limits if not _agree(limit.needed, line.versions))
         if line.name == "python":
             reason = Reason("python.pin", "unsupported-python")
@@ -79,7 +87,9 @@ def clashes(
                 )
     limits = _limits(pins, settled, python, matrix) if pins.packages else {}
     for line in pins.packages:
-        if not (line.url or line.conda) and applies(line.marker, platform, python):
+        if line.url and limits.get(line.name, [_NONE])[-1].kind == "limit.compiled":
+            yield Clash(line, (limits[line.name][-1],))
+        elif not (line.url or line.conda) and applies(line.marker, platform, python):
             own = (*limits.get(line.name, ()), *_own_limits(line, builds, python, matrix))
             if own and not _agree(line.versions, *(limit.needed for limit in own)):
                 yield Clash(line, own)
@@ -100,7 +110,7 @@ def _limits(
         limit = Reason(kind, needed=pin.specifier, found=pin, because=because)
         limits.setdefault(pin.name, []).append(limit)
 
-    for build, caps, remedies in settled:
+    for build, caps, remedies, _ in settled:
         for pin in (*companions.needs(build, python, matrix), *build.requires, *caps):
             add("limit.needs", pin)
         for fault in remedies:
@@ -108,7 +118,25 @@ def _limits(
                 add("limit.remedy", Pin.parse(line), Reason("fault.known", found=fault))
     for pin in pins.code:
         add("limit.code", pin)
+    for pin in pins.learnt:
+        add("limit.learnt", pin)
+    for one in settled:
+        where = compiled.Beside(one.artifact, python, one.host, matrix)
+        for name, limit in _known_limits(pins, where):
+            limits.setdefault(name, []).append(limit)
     return limits
+
+
+def _known_limits(pins: Pins, where: compiled.Beside) -> Iterator[tuple[str, Reason]]:
+    """The known breaks, and the releases of compiled packages that can be had."""
+    build, _, _, matrix = where
+    for name in conflicts(build.name, matrix).keys() - known_names(matrix).compiled.keys():
+        for row in compiled.conflicts(name, where):
+            yield name, Reason("limit.conflict", needed=row.works, found=row)
+    for line, nearest, why in compiled.picks(pins, where):
+        if why:
+            allowed = specifier(f"=={nearest.version}" if nearest else "<0")
+            yield line.name, Reason("limit.compiled", needed=allowed, because=(why,))
 
 
 def _own_limits(

@@ -85,7 +85,9 @@ def written(
         lambda stack: _locate(stack, settings, progress),
         tuple(notes),
         companion,
+        {s.name: [p.requirement for p in s.resolution.pip if p.against] for s in chosen},
     )
+    chosen = [replace(s, resolution=s.resolution.without_bound()) for s in chosen]
 
     def text(format: str) -> str:
         found = exports.FORMATS[format](chosen, context)

@@ -31,10 +31,13 @@ class Context(NamedTuple):
     notes: tuple[str, ...] = ()
     # The name of the requirements that are written beside an explicit file.
     companion: str = ""
+    # By stack: the sources that were left out, as no other installer can build them.
+    bound: Mapping[str, Sequence[str]] = {}
 
 
 def _render(format: str, stacks: Sequence[LockedStack], context: Context, **values: object) -> str:
     values |= {"stacks": stacks, "stack": stacks[0], "notes": context.notes}
+    values["bound"] = {stack.name: context.bound.get(stack.name, ()) for stack in stacks}
     return render(f"export/{format}.j2", by_hand=_by_hand, **values)
 
 

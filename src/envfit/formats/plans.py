@@ -1,11 +1,13 @@
 """The formats of `solve --format`."""
 
 import fnmatch
+from dataclasses import replace
 from typing import NamedTuple
 
 from envfit.errors import InputError, did_you_mean
 from envfit.model.indexes import FLAG
 from envfit.model.plan import Plan
+from envfit.model.versions import package_of
 
 
 class Format(NamedTuple):
@@ -48,4 +50,7 @@ def generate(plan: Plan, format: str = "conda") -> str:
             f"pip cannot tie a package to the index '{index.name}', and might take a stranger's.",
             hint="Use --format uv; or 'envfit lock', whose exports check every file's hash.",
         )
-    return render(FORMATS[format].template, plan=plan)
+    built = {line for one in plan.compiled if one.origin == "build" for line in one.pip}
+    names = {one.name for one in plan.compiled if one.origin == "build"}
+    pip = tuple(line for line in plan.pip if line not in built and package_of(line) not in names)
+    return render(FORMATS[format].template, plan=replace(plan, pip=pip))

@@ -11,12 +11,16 @@ import jinja2
 from packaging.requirements import Requirement
 
 from envfit import files, resources
+from envfit.builds.targets import recipe, targets_for
 from envfit.explain.commands import command_line
 from envfit.files import one_line
 from envfit.formats.addresses import addressed
+from envfit.matrices import load_matrix
+from envfit.matrices.names import known_names
 from envfit.model.indexes import FurtherIndex
 from envfit.model.plan import PREFIX, Plan
 from envfit.model.platforms import Platform, marker_values
+from envfit.model.stack import Artifact
 from envfit.model.versions import Pin, package_of
 
 _PROVEN = "As it was seen to work. Drop a limit if a package needs more."
@@ -82,6 +86,17 @@ def proven(plan: Plan) -> list[str]:
     return list(map(str, limits.values()))
 
 
+def by_hand(one: Artifact, plan: Plan) -> str:
+    """The command that builds a compiled package, and lets its setup.py download nothing."""
+    matrix = load_matrix()
+    row = known_names(matrix).compiled.get(one.name)
+    targets = targets_for(plan, matrix, one.name, str(one.version))
+    variables = recipe(row, targets) if plan.platform != "win-64" else {}
+    source = one.pip[0].split(" ", 1) if one.pip[0].startswith("-e ") else one.pip
+    words = command(["pip", "install", "--no-build-isolation", *source], plan.platform)
+    return " ".join([*(f"{k}={shlex.quote(value)}" for k, value in variables.items()), words])
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -96,6 +111,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         marker=marker, package=package_of, proven=proven, option=option, addressed=addressed
     )
+    environment.filters.update(by_hand=by_hand)
     environment.tests.update(unnamed=is_unnamed)
     environment.globals.update(MARK=files.MARK, PREFIX=PREFIX, PROVEN=_PROVEN)
     return environment

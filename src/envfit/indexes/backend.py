@@ -42,6 +42,16 @@ def noting(progress: Progress, warnings: list[str]) -> Progress:
     return note
 
 
+class BuildFailed(EnvfitError):
+    """`source` is as a requirement names it: `name==1.0`, `name @ address`, or an address."""
+
+    cause = "build-failed"
+
+    def __init__(self, source: str, message: str, *, detail: str, hint: str) -> None:
+        super().__init__(message, detail=detail, hint=hint)
+        self.source = source
+
+
 class Backend(Protocol):
     def resolve(self, plan: Plan, so_far: Resolution, prefer: Resolution) -> Resolution:
         """Add its own packages to `so_far`, keeping the versions in `prefer` that still fit."""

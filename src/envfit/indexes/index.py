@@ -3,16 +3,17 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 import pypi_simple
 import requests
 from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from envfit.errors import UndecidedError
 from envfit.indexes import gates
@@ -62,6 +63,21 @@ class Index:
             url = self._url + "/" * self._settings.mirrors[self.name].endswith("/")
         wheels = (_wheel(file, project) for file in self._page(project, url))
         return sorted(filter(None, wheels), key=lambda wheel: (wheel.version, wheel.filename))
+
+    def on_page(self, project: str, page: str) -> list[Wheel]:
+        """A project's wheels on one page that lists several projects'."""
+        files = self._page(project, f"{self._url}/{quote(page)}")
+        return list(filter(None, (_wheel(file, project) for file in files)))
+
+    def days(self, project: str) -> dict[Version, date]:
+        """When each final release that still stands came out, be it only as an sdist."""
+        found: dict[Version, date] = {}
+        for file in self._page(project, f"{self._url}/{canonical_name(project)}/"):
+            with suppress(InvalidVersion):
+                version = Version(file.version or "")
+                if file.upload_time and not (file.is_yanked or version.is_prerelease):
+                    found[version] = min(file.upload_time.date(), found.get(version, date.max))
+        return dict(sorted(found.items()))
 
     def _page(self, project: str, url: str) -> list[pypi_simple.DistributionPackage]:
         if place := local_path(url):

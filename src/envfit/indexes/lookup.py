@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
 from packaging.version import Version
 
 from envfit.errors import InputError
@@ -100,3 +101,17 @@ def _merit(wheel: Wheel) -> tuple[bool, Version, bool, int]:
     """A release's wheels for different Pythons hold the same kernels; any will do."""
     compiled = any(tag.platform != "any" for tag in wheel.tags)
     return not wheel.yanked, wheel.version, compiled, -len(wheel.filename)
+
+
+def serves(tag: Tag, python: Version) -> bool:
+    if tag.interpreter == "py3":
+        return True
+    built_for = re.fullmatch(r"(?:cp|py)3(\d+)", tag.interpreter)
+    if not built_for or tag.abi.endswith("t"):  # free-threaded
+        return False
+    minor = int(built_for[1])
+    return (
+        minor <= python.minor
+        if tag.abi == "abi3" or tag.interpreter[:2] == "py"
+        else minor == python.minor
+    )

@@ -3,17 +3,18 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import Version
 
 from envfit.errors import EnvfitError
 from envfit.hardware.probes.system import native_platform
-from envfit.indexes import inventory
+from envfit.indexes import inventory, makers
 from envfit.indexes.backend import (
     Backend,
     Progress,
@@ -24,11 +25,14 @@ from envfit.indexes.backend import (
     silent,
 )
 from envfit.indexes.conda import Rattler
+from envfit.indexes.holding import NO_ANSWER
 from envfit.indexes.inventory import Installed
 from envfit.indexes.preferences import CHANNEL
 from envfit.indexes.records import Resolution, recall, remember
 from envfit.indexes.settings import Settings, digest, digest_of
 from envfit.indexes.wheels import Uv
+from envfit.matrices import load_matrix
+from envfit.matrices.compiled import toolchain
 from envfit.model.plan import Plan
 from envfit.model.versions import minor
 
@@ -37,13 +41,29 @@ _NOTHING = Resolution()
 GLIBC = Version("2.28")
 
 
+class Outcome(NamedTuple):
+    """How resolving a plan went."""
+
+    plan: Plan
+    found: Resolution | EnvfitError
+    # Why packages came older than their newest. Asking takes time.
+    held_back: Iterator[EnvfitError]
+
+
+# It may raise, in order to have another plan tried.
+Review = Callable[[Outcome], None]
+
+
 class Packages:
     """conda-forge's packages, then pip's on top of them. Get one from `open_packages`."""
 
-    def __init__(self, settings: Settings, progress: Progress, rattler: Rattler) -> None:
+    def __init__(
+        self, settings: Settings, progress: Progress, rattler: Rattler, review: "Review | None"
+    ) -> None:
+        self._review = review
         self._settings, self._progress, self._rattler = settings, progress, rattler
-        self._uv = Uv(settings, progress, self._python_for)
-        self._backends: dict[str, Backend] = {"conda": rattler, "pip": self._uv}
+        self.uv = Uv(settings, progress, self._python_for)
+        self._backends: dict[str, Backend] = {"conda": rattler, "pip": self.uv}
         self._pythons: set[Path] = set()
 
     def resolve(
@@ -53,8 +73,34 @@ class Packages:
 
         `glibc` is that of the oldest Linux machine to be served.
         """
-        plan = _for_glibc(plan, glibc)
         self._progress(Step("Resolving the packages"))
+        located = makers.located(_for_glibc(plan, glibc), self._settings, self._progress, prefer)
+        try:
+            found = self._equipped(located, self._resolve(located, prefer), prefer)
+        except EnvfitError as error:
+            if self._review and error.cause in NO_ANSWER:
+                self._review(Outcome(plan, error, iter(())))
+            raise
+        if self._review:
+            self._review(Outcome(plan, found, self.uv.held_back(located, found, prefer)))
+        return found
+
+    def _equipped(self, plan: Plan, found: Resolution, prefer: Resolution) -> Resolution:
+        """With the toolchain for sources that the plan did not foresee."""
+        needs = {package.compiles for package in found.pip} - {""}
+        if not needs:
+            return found
+        headers = not any(package.name.startswith("nvidia-cusparse") for package in found.pip)
+        nvcc = "nvcc" in needs
+        tools = toolchain(plan.cuda, plan.platform, load_matrix(), nvcc=nvcc, headers=headers)
+        if set(tools) <= set(plan.conda):
+            return found
+        kept = replace(
+            prefer, conda=(*{p.name: p for p in (*found.conda, *prefer.conda)}.values(),)
+        )
+        return self._rattler.resolve(replace(plan, conda=(*plan.conda, *tools)), found, kept)
+
+    def _resolve(self, plan: Plan, prefer: Resolution) -> Resolution:
         self._python_for(plan)  # before the thread: rattler answers one request at a time
         asked = (plan.platform, plan.python, plan.conda, plan.glibc)
         note = self._settings.cache / "solved" / digest_of(asked)
@@ -64,7 +110,7 @@ class Packages:
         pool.shutdown(wait=False)
         if last := recall(note):
             try:
-                early = self._uv.resolve(plan, last, prefer)
+                early = self.uv.resolve(plan, last, prefer)
             except EnvfitError:
                 if solving.result() == last:
                     raise
@@ -72,7 +118,7 @@ class Packages:
         if early and early.conda == conda.conda:
             return early
         remember(note, conda)
-        return self._uv.resolve(plan, conda, prefer)
+        return self.uv.resolve(plan, conda, prefer)
 
     def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
         """Fill `folder`, to be renamed to `prefix`. Resolves nothing, and checks every hash."""
@@ -111,18 +157,18 @@ class Packages:
             raise damaged_cache(", ".join(suspects))
         self._progress(Step(f"  Damaged in the cache, and fetched again: {', '.join(suspects)}"))
         self._rattler.evict(p for p in resolution.conda if p.name in suspects)
-        self._uv.evict([name for name, package in suspects.items() if package.kind == "pip"])
+        self.uv.evict([name for name, package in suspects.items() if package.kind == "pip"])
         return True
 
     def metadata(self, release: str, plan: Plan, python: Path) -> bytes | None:
         """That of the wheel which the user's indexes have of a release, if they have one."""
-        return self._uv.metadata(release, plan, python)
+        return self.uv.metadata(release, plan, python)
 
     def locate(
         self, plan: Plan, resolution: Resolution, glibc: Version | None = None
     ) -> dict[str, str]:
         """The address of each of pip's files by its name, for formats that need one."""
-        return self._uv.locate(_for_glibc(plan, glibc), resolution)
+        return self.uv.locate(_for_glibc(plan, glibc), resolution)
 
     def _python_for(self, plan: Plan) -> Path | None:
         """The plan's Python in the cache: a `setup.py` answers for the Python that runs it."""
@@ -167,6 +213,8 @@ def _for_glibc(plan: Plan, glibc: Version | None) -> Plan:
 
 
 @contextmanager
-def open_packages(settings: Settings, progress: Progress = silent) -> Iterator[Packages]:
+def open_packages(
+    settings: Settings, progress: Progress = silent, review: Review | None = None
+) -> Iterator[Packages]:
     with closing(Rattler(settings, progress)) as rattler:
-        yield Packages(settings, progress, rattler)
+        yield Packages(settings, progress, rattler, review)

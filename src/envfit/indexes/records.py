@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from envfit import codec, workspace
@@ -81,6 +81,9 @@ class PipPackage:
     build: "tuple[PipPackage, ...]" = ()
     # The name of the further index that it comes from.
     index: _Name = ""
+    # Of a source whose build imports a framework: that one, and what it takes to compile it.
+    against: _Name = ""
+    compiles: Literal["", "compiler", "nvcc"] = ""
 
     def __post_init__(self) -> None:
         if not self.url and not (self.version and self.files):
@@ -117,6 +120,10 @@ class Resolution:
         conda = tuple(package for package in self.conda if package.name not in names)
         pip = tuple(package for package in self.pip if package.name not in names)
         return replace(self, conda=conda, pip=pip)
+
+    def without_bound(self) -> "Resolution":
+        """Without the sources that are built against a framework."""
+        return replace(self, pip=tuple(package for package in self.pip if not package.against))
 
     def downloads(self) -> Iterator[tuple[str, int]]:
         """The hash and size of one file for each package."""

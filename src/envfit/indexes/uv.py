@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import tomli_w
 from packaging.version import Version
 from uv import find_uv_bin
 
@@ -16,9 +17,20 @@ from envfit import workspace
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.indexes import absence, gates
-from envfit.indexes.backend import Progress, Step, common_failure, damaged_cache, excerpt, run
+from envfit.indexes.backend import (
+    BuildFailed,
+    Progress,
+    Step,
+    common_failure,
+    damaged_cache,
+    excerpt,
+    run,
+)
 from envfit.indexes.routes import Routes
 from envfit.indexes.settings import PYPI, WITHOUT, Settings, pypi_url
+from envfit.matrices import load_matrix
+from envfit.matrices.compiled import older_tools
+from envfit.model.machine import Json
 from envfit.model.plan import Index
 from envfit.model.versions import package_of
 
@@ -85,6 +97,10 @@ class Command:
         # Whether a build's tool of this name may be sought beyond the first index that has it.
         self.may_look_past: Callable[[str], bool] = lambda name: False
         self.looked_past = False
+        # What sources require, so that uv need not build them to find out.
+        self.metadata: list[Json] = []
+        # Limits on the tools of the builds that uv runs.
+        self.tool_limits: list[str] = []
 
     def __call__(
         self,
@@ -101,12 +117,21 @@ class Command:
         while self._unchecked and "--offline" not in arguments:
             index = self._unchecked.pop()
             gates.check(self.settings, index.name, index.address)
+        if self.metadata or self.routes.indexes:
+            arguments += ["--config-file", "{}/uv.toml"]
         if self.routes.indexes:
             asked = (line for name in _ASKED for line in contents.get(name, ()))
             contents |= self._routing(list(asked), installing=arguments[0] == "install")
             ties = ["-r"] * (arguments[0] == "install") + ["{}/pyproject.toml"]
-            arguments += ["--config-file", "{}/uv.toml", *ties]
+            arguments += ties
             environment.pop("UV_DEFAULT_INDEX", None)
+        if self.metadata:
+            stated = (f"[[dependency-metadata]]\n{tomli_w.dumps(row)}" for row in self.metadata)
+            # Rows after the arrays, which tomli_w may have written as keys of the top table.
+            contents["uv.toml"] = [*contents.get("uv.toml", ()), *stated]
+        if "--build-constraints" not in arguments:
+            arguments += ["--build-constraints", "{}/older.txt"]
+            contents["older.txt"] = self.tool_limits
         with tempfile.TemporaryDirectory(prefix="envfit-") as name:
             folder = Path(name)
             words = [folder / str(a)[3:] if str(a).startswith("{}/") else a for a in arguments]
@@ -123,7 +148,11 @@ class Command:
                 if _LOOK_PAST not in command and self._is_hidden(output, arguments[0]):
                     command.append(_LOOK_PAST)
                     self.looked_past = True
-                elif not (self._drop_optional_page(output) or self._heal(output)):
+                elif not (
+                    self._drop_optional_page(output)
+                    or self._heal(output)
+                    or ("older.txt" in contents and self._take_older_tools(output))
+                ):
                     raise self._failure(output, [*chain(*contents.values())])
 
     def _routing(self, lines: Sequence[str], *, installing: bool) -> dict[str, list[str]]:
@@ -199,6 +228,14 @@ class Command:
         self._progress(Step(text, warning=True))
         return True
 
+    def _take_older_tools(self, output: str) -> bool:
+        """Whether a failed build calls for limits that were not yet tried."""
+        older = [
+            line for line in older_tools(output, load_matrix()) if line not in self.tool_limits
+        ]
+        self.tool_limits += older
+        return bool(older)
+
     def evict(self, names: Iterable[str]) -> None:
         """Drop packages from the cache."""
         if names := sorted(names):
@@ -226,26 +263,27 @@ class Command:
             return absence.lacks(gap.home, gap.package, self.settings, detail)
         if _NETWORK.search(own_words):
             return self.settings.unreachable(self.index_of(redact(own_words)), detail)
-        if package := re.search(r"Failed to (?:download and )?build `([\w.-]+)", output):
-            hiding = (i for i in self.routes.indexes if f"was found on {i.url}" in redact(output))
-            if index := next(hiding, None):
-                message = f"The index '{index.name}' hides a tool that builds {package[1]}."
-                hint = f"{index.origin} sets it; to do without it, add {WITHOUT} {index.name}"
-                return EnvfitError(message, detail=detail, hint=hint, cause="build-failed")
-            return EnvfitError(
-                f"{package[1]} has no wheel for this Python, and could not be built.",
-                detail=detail,
-                hint="If its build imports the framework, leave it out, then: "
-                f"envfit run -- pip install --no-build-isolation {package[1]}"
-                if "ModuleNotFoundError" in output
-                else "Ask for a version or a --python that has a wheel, or install a compiler.",
-                cause="build-failed",
-            )
+        if source := re.search(r"Failed to (?:download and )?build `([^`]+)`", output):
+            return self._build_failure(redact(source[1]), output, detail)
         if "No solution found" in output:
             return self._no_solution(output, lines, detail)
         if re.search(r"Couldn't parse requirement|Distribution not found|Failed to parse", output):
             return InputError("A requirement cannot be used.", detail=detail)
         return EnvfitError("uv failed.", detail=detail)
+
+    def _build_failure(self, source: str, output: str, detail: str) -> EnvfitError:
+        name = re.split(r"==| @ ", source)[0]
+        hiding = (i for i in self.routes.indexes if f"was found on {i.url}" in redact(output))
+        if index := next(hiding, None):
+            message = f"The index '{index.name}' hides a tool that builds {name}."
+            hint = f"{index.origin} sets it; to do without it, add {WITHOUT} {index.name}"
+            return EnvfitError(message, detail=detail, hint=hint, cause="build-failed")
+        if name == source or " @ " in source:
+            message, hint = f"{name} could not be built.", "The end of its output is above."
+        else:
+            message = f"{name} has no wheel for this Python, and could not be built."
+            hint = f"Ask for a version that has a wheel, or leave it out with --without {name}"
+        return BuildFailed(source, message, detail=detail, hint=hint)
 
     def _no_solution(self, output: str, lines: Sequence[str], detail: str) -> EnvfitError:
         """Some requirements are envfit's own, which the user can move only by their release."""

@@ -3,7 +3,8 @@
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
@@ -11,17 +12,21 @@ from pathlib import Path
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.hardware.probes.system import native_platform
-from envfit.indexes import constraints, launchers, pylock, sdists
-from envfit.indexes.backend import Progress, Step, host_glibc, interpreter
+from envfit.indexes import constraints, launchers, pylock, sdists, sources
+from envfit.indexes.absence import is_fitted
+from envfit.indexes.backend import Progress, Step, host_glibc, interpreter, silent
+from envfit.indexes.bound import Bound
 from envfit.indexes.holding import NO_ANSWER, Versions, beyond, hold, release
 from envfit.indexes.records import PipPackage, Resolution
 from envfit.indexes.routes import Routes
 from envfit.indexes.settings import Settings
 from envfit.indexes.uv import Command
 from envfit.indexes.wheelhouses import Wheelhouses
+from envfit.matrices import load_matrix
+from envfit.matrices.compiled import build_tools
 from envfit.model.plan import Plan
 from envfit.model.platforms import SYSTEMS, is_linux, wheel_platform
-from envfit.model.versions import canonical_name
+from envfit.model.versions import canonical_name, package_of
 
 # The glibc 2.x versions that `--python-platform` can name.
 _MANYLINUX = (17, 28, *range(31, 41))
@@ -69,7 +74,11 @@ class Uv:
         revisions = {package.url: package.revision for package in prefer.pip}
         packages = []
         for package in found:
-            if package.is_sdist:
+            if package.against:
+                known = next((p for p in prefer.pip if replace(p, build=()) == package), None)
+                tools = known.build if known else resolver.extension_tools(package, found)
+                package = replace(package, build=tools)
+            elif package.is_sdist:
                 known = earlier.get(package.files)
                 tools = known.build if known else resolver.build_tools(package)
                 package = replace(package, build=tools)
@@ -113,8 +122,9 @@ class Uv:
             self._progress(Step(f"  From the index '{index.name}': {own}"))
         # One run takes one set of build tools, and either checks all hashes or cannot.
         groups: dict[tuple[bool, tuple[PipPackage, ...]], list[PipPackage]] = defaultdict(list)
-        common = next((package.build for package in resolution.pip if package.is_sdist), ())
-        for package in resolution.pip:
+        ordinary = [package for package in resolution.pip if not package.against]
+        common = next((package.build for package in ordinary if package.is_sdist), ())
+        for package in ordinary:
             tools = package.build if package.is_sdist or not package.files else common
             groups[bool(package.files), tools].append(package)
         for (hashed, tools), packages in groups.items():
@@ -124,14 +134,62 @@ class Uv:
             if tools:
                 arguments += ["--require-build-hashes", "--build-constraints", "{}/tools.txt"]
             files = {"packages.txt": [*uv.links, *_hashed(packages)], "tools.txt": _hashed(tools)}
-            try:
-                # Files that are named by their hashes cannot be stale, so no index need be asked.
-                uv(["install", "--offline", *arguments], files)
-            except EnvfitError as error:
-                if self._settings.offline or error.cause in ("build-failed", "disk-full"):
-                    raise
-                uv(["install", *arguments], files)
+            self._from_cache(uv, arguments, files)
         launchers.retarget(folder, prefix)
+
+    def install_tools(
+        self, package: PipPackage, resolution: Resolution, python: Path, target: Path
+    ) -> None:
+        """Those that build a package, into a folder of their own."""
+        routes = Routes.for_resolution(resolution, self._settings)
+        uv = Command(self._settings, (), silent, routes)
+        flags = [f"--python={python}", f"--target={target}", "--no-deps", "--require-hashes"]
+        self._from_cache(
+            uv, [*flags, "-r", "{}/packages.txt"], {"packages.txt": _hashed(package.build)}
+        )
+
+    def install_wheels(self, wheels: Sequence[Path], folder: Path, prefix: Path) -> None:
+        flags = ["--offline", f"--python={interpreter(folder)}", "--no-deps", "--reinstall"]
+        Command(self._settings, (), self._progress)(["install", *flags, *wheels], {})
+        launchers.retarget(folder, prefix)
+
+    def unpack(self, package: PipPackage, plan: Plan, resolution: Resolution, into: Path) -> Path:
+        """A copy of a package's source, in which it can be built."""
+        routes = Routes.for_resolution(resolution, self._settings)
+        uv = Command(self._settings, resolution.indexes, self._progress, routes)
+        at_hand = package.url or sources.kept(package.files[0], self._settings).exists()
+        urls = {} if at_hand else self.locate(plan, replace(resolution, pip=(package,)))
+        return sources.unpack(package, urls, into, uv)
+
+    def _from_cache(self, uv: Command, arguments: list[str], files: dict[str, list[str]]) -> None:
+        try:
+            # Files that are named by their hashes cannot be stale, so no index need be asked.
+            uv(["install", "--offline", *arguments], files)
+        except EnvfitError as error:
+            if self._settings.offline or error.cause in ("build-failed", "disk-full"):
+                raise
+            uv(["install", *arguments], files)
+
+    def held_back(
+        self, plan: Plan, resolution: Resolution, prefer: Resolution
+    ) -> Iterator[EnvfitError]:
+        """Why the packages that were asked for, and came older than their newest, did so."""
+        have = {p.name: p for p in resolution.pip if p.files and not (p.url or p.is_sdist)}
+        open_ended = (have.keys() & plan.unresolved) - {package.name for package in prefer.pip}
+        lines = [line for line in plan.pip if package_of(line) in open_ended and "==" not in line]
+        if not lines:
+            return
+        routes = Routes.for_plan(plan, self._settings)
+        resolver = _Resolver(routes, silent, plan, resolution, Path(sys.executable))
+        flags = (resolver.target, "--no-deps", "--only-binary=:all:")
+        frameworks = [line for line in plan.pip if is_fitted(package_of(line))]
+        with suppress(EnvfitError):
+            newest = resolver.compile(lines, *flags, constraints=plan.constraints)
+            for package in (p for p in newest if release(p) > release(have[p.name])):
+                try:
+                    resolver.compile([*frameworks, package.requirement], resolver.target)
+                except EnvfitError as error:
+                    yield error
 
     def evict(self, names: Sequence[str]) -> None:
         Command(self._settings, (), self._progress).evict(names)
@@ -157,7 +215,8 @@ class Uv:
         python = Path(sys.executable)
         routes = Routes.for_resolution(resolution, self._settings)
         resolver = _Resolver(routes, self._progress, plan, resolution, python)
-        lines = [p.requirement for p in resolution.pip if p.files]
+        lines = [p.requirement for p in resolution.pip if p.files and not (p.against and p.url)]
+        resolver.uv.metadata += [{"name": p.name} for p in resolution.pip if p.against]
         resolver.compile(lines, resolver.target, "--no-deps")
         return {name: resolver.uv.unmirrored(url) for name, url in resolver.urls.items()}
 
@@ -179,6 +238,7 @@ class _Resolver:
         version = next((p.version for p in conda.conda if p.name == "python"), plan.python)
         self.common = [f"--python={python}", f"--python-version={version}"]
         self.target = _platform(plan)
+        self._bound = Bound(plan, self.uv, self.urls)
 
     def compile(
         self,
@@ -193,9 +253,11 @@ class _Resolver:
             try:
                 found = self._compile(lines, flags, pins or {}, constraints)
                 copies = self._wheelhouses.copies(p.name for p in found if p.index)
-                if not copies:
+                if not copies and ("--no-deps" in flags or self._bound.knows_all(found)):
                     return found
             except EnvfitError as error:
+                if self._bound.learns_from(error, lines):
+                    continue
                 words = map(canonical_name, re.findall(r"[A-Za-z][\w.-]*\w", error.detail))
                 copies = self._wheelhouses.copies(words if error.cause == "unresolvable" else ())
                 if not copies:
@@ -218,9 +280,9 @@ class _Resolver:
             names = sorted({*self.plan.as_of_exempt, *_BUILD_TOOLS})
             arguments += [f"--exclude-newer-package={name}=false" for name in names]
         files = {
-            "wanted.txt": [*self.uv.links, *lines],
+            "wanted.txt": [*self.uv.links, *self._bound.lines(lines)],
             "limits.txt": constraints,
-            "excluded.txt": self.plan.excluded,
+            "excluded.txt": [*self.plan.excluded, *self._bound.direct],
         }
         # uv keeps the versions that its output file already has.
         earlier = {"pylock.toml": pylock.preferring(pins)}
@@ -266,10 +328,15 @@ class _Resolver:
         A package that has no wheel for any platform is pure Python as a rule, and is built.
         """
         lines = [_at_commit(line, earlier) for line in lines]
+        self._bound.read_direct(lines)
         binary = list[str]()
         found = self.held(lines, self.target, pins=pins, proven=proven)
         judged = {package.name for package in earlier if package.is_sdist}
-        while new := [p for p in found if p.is_sdist and not p.url and p.name not in judged]:
+        while new := [
+            p
+            for p in self._bound.marked(found)
+            if p.is_sdist and not (p.url or p.against) and p.name not in judged
+        ]:
             judged |= {package.name for package in new}
             anywhere = self.compile([p.requirement for p in new], "--universal", "--no-deps")
             for name in (package.name for package in anywhere if not package.is_sdist):
@@ -282,23 +349,42 @@ class _Resolver:
                         raise
                     text = f"{name} has no wheel for this platform and Python: it needs a compiler."
                     self.progress(Step(text, warning=True))
-        return pylock.with_sizes(found, self.urls, self.uv)
+        return self._bound.marked(pylock.with_sizes(found, self.urls, self.uv))
+
+    def extension_tools(
+        self, package: PipPackage, found: Sequence[PipPackage]
+    ) -> tuple[PipPackage, ...]:
+        """What it declares, less what the environment has: it is built against that."""
+        there = {one.name for one in found} - set(_BUILD_TOOLS)
+        declared = [t for t in self._bound.tools(package) if not is_fitted(package_of(t))]
+        declared = [line for line in declared if package_of(line) not in there]
+        usual = [
+            pin for pin in build_tools(self.plan.builds, load_matrix()) if pin.name not in there
+        ]
+        try:
+            return self._pinned((*declared, *map(str, usual)))
+        except EnvfitError as error:
+            if error.cause != "unresolvable":
+                raise
+            return self._pinned((*declared, *(pin.name for pin in usual)))
+
+    def _pinned(self, wanted: tuple[str, ...]) -> tuple[PipPackage, ...]:
+        if wanted not in self._tools:
+            # A name that is routed to PyPI counts as asked for, so the plan's are left out.
+            routes = replace(self.routes, public=set())
+            own = _Resolver(routes, self.progress, self.plan, self._conda, self.python)
+            found = own.compile(wanted, self.target, "--only-binary=:all:")
+            self._tools[wanted] = tuple(pylock.with_sizes(found, own.urls, own.uv))
+        return self._tools[wanted]
 
     def build_tools(self, sdist: PipPackage) -> tuple[PipPackage, ...]:
         try:
-            wanted = sdists.build_requirements(sdist, self.urls, self.python, self.uv)
-            if wanted not in self._tools:
-                # A name that is routed to PyPI counts as asked for, so the plan's are left out.
-                routes = replace(self.routes, public=set())
-                own = _Resolver(routes, self.progress, self.plan, self._conda, self.python)
-                found = own.compile(wanted, self.target, "--only-binary=:all:")
-                self._tools[wanted] = tuple(pylock.with_sizes(found, own.urls, own.uv))
+            return self._pinned(sdists.build_requirements(sdist, self.urls, self.python, self.uv))
         except EnvfitError as error:
             if error.cause not in NO_ANSWER:
                 raise
             self.progress(Step(f"The tools that build {sdist.name} are not pinned.", warning=True))
             return ()
-        return self._tools[wanted]
 
 
 def _platform(plan: Plan) -> str:

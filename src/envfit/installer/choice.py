@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from envfit.locks.pick import Picked
 
 # The arguments that say what is wanted, which a lock has already settled.
-_WHAT = ("python", "packages", "project", "relax", "as_of")
+_WHAT = ("python", "packages", "project", "relax", "as_of", "without", "toolchain")
 
 
 class Choice(NamedTuple):

@@ -2,27 +2,31 @@
 
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+
+from packaging.version import Version
 
 from envfit import workspace
 from envfit.environments import kernel as jupyter
 from envfit.environments.build import Job
 from envfit.environments.staging import Staging, hold
 from envfit.errors import InputError
-from envfit.explain.solution import Solution
+from envfit.explain.solution import Solution, solved
 from envfit.hardware.detect import detect_host
 from envfit.hardware.probes.system import native_platform
 from envfit.indexes.backend import Progress, disk_full, host_glibc, noting, silent
 from envfit.indexes.holding import beyond
+from envfit.indexes.negotiation import Negotiation
 from envfit.indexes.records import Resolution
-from envfit.indexes.settings import Settings
+from envfit.indexes.settings import Settings, digest_of
 from envfit.installer.choice import Choice
 from envfit.installer.retry import Failure, Unproven, without_installs
-from envfit.installer.update import Status, Update
+from envfit.installer.update import Outcome, Status, Update
 from envfit.matrices import Matrix, load_matrix
 from envfit.model.diagnosis import Fix
 from envfit.model.machine import Json
@@ -101,7 +105,6 @@ def install_choice(
     progress = noting(progress, warnings)
     if kernel is not None:
         jupyter.check_name(kernel)
-        plan = replace(plan, pip=(*plan.pip, jupyter.PACKAGE))
         if choice.resolution and choice.resolution.without(jupyter.PACKAGE) == choice.resolution:
             raise InputError(
                 f"--kernel needs {jupyter.PACKAGE}, and {LOCK} lacks it.",
@@ -115,14 +118,54 @@ def install_choice(
         )
     # The environment's Python must also run here, to be filled.
     glibc = min(filter(None, (choice.glibc, host_glibc() if here else None)), default=None)
+    settings = replace(settings, further=(*plan.further, *settings.further))
+    job_for = partial(_job, choice, result.prefix, settings, progress, glibc, kernel, matrix)
+    update = Update(
+        job_for(plan),
+        matrix,
+        partial(_with_companions, choice, matrix),
+        verify,
+        reinstall,
+        discard_additions,
+    )
+    try:
+        with (
+            nullcontext(Staging(result.prefix)) if dry_run else hold(result.prefix, progress) as at
+        ):
+            solution, outcome = _negotiated(choice, update, job_for, at, dry_run)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise disk_full(str(error)) from error
+        raise
+    choice = choice._replace(solution=solution)
+    result = replace(result, solution=solution, **outcome._asdict(), warnings=tuple(warnings))
+    if result.status == "failed":
+        flags = prefix_flag(result.prefix) + (("--kernel", kernel) if kernel else ())
+        flags += ("--no-lock",) if choice.request and has_lock() else ()
+        result = _with_fixes(result, choice, flags, matrix)
+    if kernel is not None and result.action in ("installed", "unchanged"):
+        result = replace(result, kernel=jupyter.register(kernel, result.prefix))
+    return result
+
+
+def _job(
+    choice: Choice,
+    prefix: Path,
+    settings: Settings,
+    progress: Progress,
+    glibc: Version | None,
+    kernel: str | None,
+    matrix: Matrix,
+    plan: Plan,
+) -> Job:
     # A lock may hold a framework from an overlay that this user lacks.
     abouts = {build.name: matrix.find_framework(build.name) for build in plan.builds}
     modules = sorted({about.module if about else name for name, about in abouts.items()})
-    settings = replace(settings, further=(*plan.further, *settings.further))
     typed = [line.written for line in choice.request.packages] if choice.request else []
-    job = Job(
+    plan = plan if kernel is None else replace(plan, pip=(*plan.pip, jupyter.PACKAGE))
+    return Job(
         plan,
-        result.prefix,
+        prefix,
         settings,
         progress,
         modules,
@@ -130,28 +173,32 @@ def install_choice(
         glibc,
         typed,
         choice.cpu,
+        matrix,
     )
-    update = Update(
-        job, matrix, partial(_with_companions, choice, matrix), verify, reinstall, discard_additions
+
+
+def _negotiated(
+    choice: Choice, update: Update, job_for: Callable[[Plan], Job], staging: Staging, dry_run: bool
+) -> tuple[Solution, Outcome]:
+    """A lock's packages are settled. An environment remembers how its own came to be."""
+    job, act = update.job, Update.plan if dry_run else Update.carry_out
+    if choice.request is None:
+        return choice.solution, act(update, staging)
+    solve = partial(solved, machines=choice.machines, matrix=job.matrix)
+    talks = Negotiation(
+        choice.request, choice.solution, solve, job.settings, job.progress, job.matrix
     )
-    try:
-        if dry_run:
-            outcome = update.plan(Staging(job.prefix))
-        else:
-            with hold(job.prefix, progress) as staging:
-                outcome = update.carry_out(staging)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise disk_full(str(error)) from error
-        raise
-    result = replace(result, **outcome._asdict(), warnings=tuple(warnings))
-    if result.status == "failed":
-        flags = prefix_flag(result.prefix) + (("--kernel", kernel) if kernel else ())
-        flags += ("--no-lock",) if choice.request and has_lock() else ()
-        result = _with_fixes(result, choice, flags, matrix)
-    if kernel is not None and result.action in ("installed", "unchanged"):
-        result = replace(result, kernel=jupyter.register(kernel, job.prefix))
-    return result
+    first, receipt = digest_of(job.asked), staging.check()
+    if receipt and first in receipt.learnt and not update.reinstall:
+        talks.resume(receipt.learnt[first])
+
+    def attempt(solution: Solution) -> Outcome:
+        learnt = {first: talks.learnt} if talks.learnt else {}
+        own = replace(job_for(solution.plans[0]), learnt=learnt)
+        return act(replace(update, job=own, review=talks.review), staging)
+
+    outcome = talks.carry_out(attempt)
+    return talks.solution, outcome
 
 
 def prefix_flag(prefix: Path) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from envfit.matrices import Matrix
 
 if TYPE_CHECKING:
     from envfit.environments.replacement import FitCompanions, Replacement
-    from envfit.indexes.packages import Packages
+    from envfit.indexes.packages import Packages, Review
     from envfit.verifier.result import Verification
 
 Status = Literal["passed", "failed", "unverified", "skipped"]
@@ -42,11 +42,12 @@ class Update:
     verify: bool
     reinstall: bool
     discard: bool
+    review: "Review | None" = None
 
     def plan(self, staging: Staging) -> Outcome:
         from envfit.indexes.packages import open_packages
 
-        with open_packages(self.job.settings, self.job.progress) as packages:
+        with open_packages(self.job.settings, self.job.progress, self.review) as packages:
             return Outcome("planned", self._resolve(packages, self._previous(staging))[0])
 
     def carry_out(self, staging: Staging) -> Outcome:
@@ -107,6 +108,7 @@ class Update:
                 job, previous, self.matrix, self.fit_companions, self.discard, self.reinstall
             )
         resolution = (replacement or job).resolve(packages)
+        job.require_tools(resolution)
         space.check(resolution, job.prefix, job.settings, job.progress)
         return resolution, replacement
 
@@ -114,7 +116,7 @@ class Update:
         from envfit.indexes.packages import open_packages
 
         job, folder = self.job, staging.stage()
-        with open_packages(job.settings, job.progress) as packages:
+        with open_packages(job.settings, job.progress, self.review) as packages:
             resolution, replacement = self._resolve(packages, previous)
             receipt = job.fill(folder, resolution, packages)
         if replacement:

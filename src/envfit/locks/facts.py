@@ -10,6 +10,7 @@ from packaging.version import Version
 from envfit.fit import LibraryChoice, Part
 from envfit.indexes.records import Resolution
 from envfit.matrices import Matrix
+from envfit.matrices.compiled import source_of, targets
 from envfit.model.plan import Plan
 from envfit.model.stack import Artifact, Fault, Stack
 from envfit.model.versions import Target, version
@@ -50,6 +51,24 @@ def with_libraries(build: Artifact, served: Mapping[str, tuple[Target, ...]]) ->
         if release and name in served
     )
     return replace(build, libraries=tuple(libraries))
+
+
+def compiled(plan: Plan, resolution: Resolution, matrix: Matrix) -> Iterator[Artifact]:
+    """The plan's compiled packages as they were found: a wheel that is missing is built."""
+    built = {package.name for package in resolution.pip if package.against}
+    for one in plan.compiled:
+        if one.name in built and one.origin == "wheel":
+            source = source_of(one.name, one.version, plan.platform, matrix)
+            served = targets(source, one.cuda, matrix)
+            yield replace(one, origin="build", targets=served, ptx=None, glibc=None)
+        else:
+            yield replace(one, origin="build" if one.name in built else "wheel")
+
+
+def compiles(resolution: Resolution) -> bool:
+    """Whether anything is compiled in it, as it is installed or afterwards."""
+    has_nvcc = any(package.name == "cuda-nvcc" for package in resolution.conda)
+    return has_nvcc or any(package.against for package in resolution.pip)
 
 
 def stack_of(plan: Plan, matrix: Matrix) -> Stack:

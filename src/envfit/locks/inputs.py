@@ -136,6 +136,8 @@ class Inputs:
     all_gpus: bool = False
     strict_driver: bool = False
     allow_jit: bool = False
+    toolchain: bool = False
+    without: _Texts = ()
     # In a lock only: the lines of the project's files.
     requirements: tuple[str, ...] = ()
     # In a lock only: the outside modules that the project's code imports.
@@ -192,7 +194,7 @@ class Inputs:
             yield from [f"machines: {verb} {named(names)}"] if names else []
 
 
-_LISTS = ("frameworks", "dependencies", "requirements", "imports", "ties")
+_LISTS = ("frameworks", "dependencies", "without", "requirements", "imports", "ties")
 _LOCK_ONLY = ("requirements", "imports", "ties", "recorded")
 # What every lock records. This never grows: a new field of `Inputs` is a later kind by itself.
 _FIRST_KINDS = """

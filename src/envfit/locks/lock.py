@@ -35,6 +35,7 @@ class LockedStack:
             "name": self.name,
             **{key: plan[key] for key in keys},
             "frameworks": [{key: f[key] for key in _FRAMEWORK} for f in plan["frameworks"]],
+            "compiled": plan["compiled"],
             "glibc": self.plan.glibc and str(self.plan.glibc),
             "packages": self.versions,
         }

@@ -133,6 +133,8 @@ class Maker:
         builds = tuple(facts.locked(own, plan.python, resolution) for own in job.parts)
         windows = has_windows_driver(plan.platform)
         floors = [matrix.toolkit(b.cuda).floor(windows) for b in plan.builds if b.cuda]
+        glibcs = [plan.glibc, facts.oldest_glibc(resolution)]
+        glibcs += [one.glibc for one in facts.compiled(plan, resolution, matrix)]
         stored = Plan(
             machines=plan.machines,
             platform=plan.platform,
@@ -144,11 +146,13 @@ class Maker:
             cuda=plan.cuda,
             cudnn=min((build.cudnn for build in builds if build.cudnn), default=None),
             conda=plan.conda,
+            compiled=tuple(facts.compiled(plan, resolution, matrix)),
+            capabilities=plan.capabilities if facts.compiles(resolution) else (),
             indexes=resolution.indexes,
             env=plan.env,
             library_dirs=plan.library_dirs,
             min_driver=max(floors, default=None),
-            glibc=max(filter(None, (plan.glibc, facts.oldest_glibc(resolution))), default=None),
+            glibc=max(filter(None, glibcs), default=None),
             reasons=tuple(dict.fromkeys(_remedies(itertools.chain(*job.parts), plan))),
         )
         return LockedStack(job.name, stored, resolution)
@@ -170,6 +174,7 @@ def _distinct(plans: Sequence[Plan]) -> list[Plan]:
             group[0],
             machines=tuple(sorted(name for plan in group for name in plan.machines)),
             gpus=tuple(fit for plan in group for fit in plan.gpus),
+            capabilities=tuple(sorted({c for plan in group for c in plan.capabilities})),
         )
         for group in same.values()
     ]

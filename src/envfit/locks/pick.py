@@ -20,8 +20,8 @@ from envfit.model.requirement import Requirement
 from envfit.model.versions import specifier
 from envfit.solver import notes
 from envfit.solver.assemble import on_host
-from envfit.solver.candidates import Tier, days_behind, tier
-from envfit.solver.choice import YEAR, choose
+from envfit.solver.candidates import YEAR, Tier, days_behind, tier
+from envfit.solver.choice import choose
 from envfit.solver.refusal import refusal
 
 

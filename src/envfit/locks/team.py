@@ -20,7 +20,7 @@ from envfit.model.request import SWITCHES, Request
 from envfit.model.versions import package_of
 from envfit.projects.find import has_project
 from envfit.projects.request import read_indexes, request
-from envfit.projects.specs import read_day
+from envfit.projects.specs import read_day, read_names
 from envfit.workspace import CONFIG, LOCK
 
 
@@ -123,6 +123,7 @@ def with_flags(
     project: str | Path | None = None,
     indexes: Iterable[str] = (),
     as_of: str | date | None = None,
+    without: Iterable[str] = (),
     **switches: bool,
 ) -> Inputs:
     """`inputs`, with each key replaced for which an argument of `solve` is given."""
@@ -133,6 +134,7 @@ def with_flags(
     given: Json = {
         "frameworks": tuple(" ".join(text.split()) for text in frameworks),
         "dependencies": tuple(" ".join(text.split()) for text in packages),
+        "without": read_names(without, "--without"),
         "python": python and python.strip(),
         "project": project,
         "indexes": tuple(f"{i.name}={portable(i.url, folder)}" for i in read_indexes(indexes)),
@@ -154,6 +156,7 @@ def request_of(inputs: Inputs, folder: Path, matrix: Matrix) -> Request:
         packages=inputs.dependencies,
         project=None if inputs.project is None else folder / inputs.project,
         as_of=inputs.as_of,
+        without=inputs.without,
         **{name: getattr(inputs, name) for name in SWITCHES},
         matrix=matrix,
     )

@@ -24,7 +24,7 @@ from envfit.model.plan import Plan
 from envfit.model.stack import Artifact, Fault
 from envfit.model.versions import Target
 
-FORMAT = 1
+FORMAT = 2
 # Without `files.MARK`, so that no `-o envfit.lock` replaces it.
 _HEADER = """\
 # This file is made by 'envfit lock'. Commit it, and do not edit it.
@@ -41,6 +41,7 @@ _BUILD = (
     *("name", "title", "version", "variant", "platform", "released"),
     *("cuda", "cudnn", "ptx", "targets", "note"),
 )
+_COMPILED = ("name", "version", "origin", "cuda", "ptx", "targets")
 _PLAN = {
     **{key: key for key in ("title", "platform", "python", "cuda", "cudnn", "min_driver", "glibc")},
     "machines": "machines",
@@ -49,6 +50,7 @@ _PLAN = {
     "remedies": "reasons",
     "library_dirs": "library_dirs",
     "env": "env",
+    "capabilities": "capabilities",
 }
 
 
@@ -63,22 +65,29 @@ _FrameworkRow: Any = codec.table(
     | {"faults": list[_FaultRow]},
     ("name", "title", "version", "variant", "released"),
 )
+_CompiledRow: Any = codec.table(codec.keys_of(Artifact, _COMPILED), ("name", "version", "origin"))
 _StackRow: Any = codec.table(
     dict(zip(_PLAN, codec.keys_of(Plan, _PLAN.values()).values(), strict=True))
     | {"python": Annotated[Version, _python], "machines": tuple[MachineName, ...]}
-    | {"name": Name, "frameworks": list[_FrameworkRow], **STORED},
+    | {"name": Name, "frameworks": list[_FrameworkRow], "compiled": list[_CompiledRow], **STORED},
     ("name", "title", "platform", "python", "machines", "frameworks"),
 )
 
 
 def dumps(lock: Lock) -> str:
     document = {
-        "format": FORMAT,
+        "format": _format(lock),
         "inputs": lock.inputs.to_toml(),
         "stacks": list(map(_stack_to_toml, lock.stacks)),
         "totals": _totals(lock),
     }
     return _HEADER + tomli_w.dumps(document)
+
+
+def _format(lock: Lock) -> int:
+    """The first that holds it. Format 1's readers would build a bound source in isolation."""
+    packages = (package for stack in lock.stacks for package in stack.resolution.pip)
+    return 2 if lock.inputs.without or any(package.against for package in packages) else 1
 
 
 def _totals(lock: Lock) -> Json:
@@ -91,20 +100,25 @@ def _stack_to_toml(stack: LockedStack) -> Json:
     values = {key: getattr(stack.plan, field) for key, field in _PLAN.items()}
     frameworks = [_framework_to_toml(build, stack.plan) for build in stack.plan.builds]
     own = {"name": stack.name, **values, "env": dict(stack.plan.env), "frameworks": frameworks}
+    own["compiled"] = [
+        codec.filled({k: getattr(one, k) for k in _COMPILED} | {"targets": _words(one.targets)})
+        for one in stack.plan.compiled
+    ]
     return codec.filled(own | stack.resolution.to_json())
 
 
-def _framework_to_toml(build: Artifact, plan: Plan) -> Json:
-    def words(targets: tuple[Target, ...]) -> str:
-        return " ".join(map(str, targets))
+def _words(targets: tuple[Target, ...]) -> str:
+    return " ".join(map(str, targets))
 
+
+def _framework_to_toml(build: Artifact, plan: Plan) -> Json:
     served = {library.name: library.targets for library in build.libraries or ()}
     return codec.filled(
         {
             **{key: getattr(build, key) for key in _BUILD},
             "platform": build.platform != plan.platform and build.platform,
-            "targets": words(build.targets),
-            **{key: words(served.get(name, ())) for key, name in _LIBRARIES.items()},
+            "targets": _words(build.targets),
+            **{key: _words(served.get(name, ())) for key, name in _LIBRARIES.items()},
             "faults": [
                 codec.filled({key: getattr(one, key) for key in _FAULT})
                 for one in build.faults or ()
@@ -137,7 +151,11 @@ def _stack(row: _StackRow) -> LockedStack:
     resolution = Resolution.from_stored(row)
     builds = tuple(_framework(one, row["platform"], row["python"]) for one in row["frameworks"])
     values: Json = {"pip": ()} | {field: row[key] for key, field in _PLAN.items() if key in row}
-    plan = Plan(**values, builds=builds, indexes=resolution.indexes)
+    compiled = tuple(
+        Artifact(variant=builds[0].variant, platform=row["platform"], title=one["name"], **one)
+        for one in row.get("compiled", ())
+    )
+    plan = Plan(**values, builds=builds, compiled=compiled, indexes=resolution.indexes)
     return LockedStack(row["name"], plan, resolution)
 
 
@@ -162,7 +180,7 @@ class _Document(NamedTuple):
 
 def _lock(document: Json) -> Lock:
     found = codec.read(_Document, document)
-    if found.format != FORMAT:
+    if found.format < 1:
         raise ValueError(f"key 'format': {found.format} is no format")
     lock = Lock(found.inputs, found.stacks)
     if found.totals._asdict() != _totals(lock) or not lock.stacks:

@@ -11,6 +11,7 @@ from envfit.explain.solution import Solution, request_errors, worded
 from envfit.files import exclusive, write_all
 from envfit.hardware.detect import detect_host
 from envfit.indexes.backend import Progress
+from envfit.indexes.negotiation import Negotiation
 from envfit.indexes.settings import Settings
 from envfit.locks import config, members, team
 from envfit.locks.follow import outdating, with_requirements
@@ -157,21 +158,29 @@ def _stacks(
     matrix, moved = job.matrix, _upgraded(job.upgrade, earlier, job.matrix)
     kept = None if job.upgrade is True else earlier
     plans = tuple(stack.plan for stack in kept.stacks) if kept else ()
-    solve = partial(search, request, matrix=matrix, earlier=Earlier(plans, moved) if kept else None)
-    with request_errors(matrix):
-        solution = worded(modestly(solve, fleet, plans, matrix), fleet, matrix)
+
+    def solve(asked: Request) -> Solution:
+        find = partial(
+            search, asked, matrix=matrix, earlier=Earlier(plans, moved) if kept else None
+        )
+        with request_errors(matrix):
+            return worded(modestly(find, fleet, plans, matrix), fleet, matrix)
+
+    solution = solve(request)
     if not solution.fits:
         return solution, ()
 
     from envfit.indexes.packages import open_packages
     from envfit.locks.make import Maker
 
-    with open_packages(job.settings(), job.progress) as tools:
+    settings = job.settings()
+    talks = Negotiation(request, solution, solve, settings, job.progress, matrix)
+    with open_packages(settings, job.progress, talks.review) as tools:
         # A framework or Python that moves alone brings the dependencies that it was run with.
         packages = (n for n in moved if n != "python" and not matrix.find_framework(n))
         newest = job.upgrade is True or any(packages)
         maker = Maker(tools, kept, moved, job.progress, matrix, newest=newest)
-        return solution, maker.stacks(solution.plans, fleet)
+        return talks.carry_out(lambda found: (found, maker.stacks(found.plans, fleet)))
 
 
 def _earlier(path: Path, replaceable: bool) -> Lock | None:

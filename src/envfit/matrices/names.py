@@ -5,6 +5,7 @@ import re
 from functools import cache, cached_property
 
 from envfit.matrices import Matrix
+from envfit.matrices.tables.compiled import COMPILED, Compiled
 from envfit.matrices.tables.projects import COMPANION, GROUP, PACKAGE, Companion, Package
 from envfit.model.versions import canonical_name
 
@@ -22,8 +23,13 @@ class Names:
         return {row.name: row for row in self._matrix.rows(COMPANION)}
 
     @cached_property
+    def compiled(self) -> dict[str, Compiled]:
+        return {row.name: row for row in self._matrix.rows(COMPILED)}
+
+    @cached_property
     def replaced(self) -> dict[str, str]:
-        return {name: row.name for row in self.packages.values() for name in row.replaces}
+        aliases = {name: row.name for row in self.compiled.values() for name in row.aliases}
+        return aliases | {n: row.name for row in self.packages.values() for n in row.replaces}
 
     @cached_property
     def frameworks(self) -> dict[str, str]:
@@ -44,7 +50,8 @@ class Names:
 
     @cached_property
     def _modules(self) -> dict[str, str]:
-        plain = {name.replace("-", "_"): name for name in (*self.packages, *self.companions)}
+        known = (*self.packages, *self.companions, *self.compiled)
+        plain = {name.replace("-", "_"): name for name in known}
         return plain | {module: r.name for r in self.packages.values() for module in r.modules}
 
     def role(self, name: str) -> str | None:
@@ -62,7 +69,8 @@ class Names:
     def from_conda(self, name: str) -> str | None:
         """PyPI's name for a conda package, if it is known to have one."""
         name = self._conda.get(name, canonical_name(name))
-        known = name in self.packages or self.role(name) == "wheel"
+        name = self.replaced[name] if self.replaced.get(name) in self.compiled else name
+        known = name in self.packages or name in self.compiled or self.role(name) == "wheel"
         return name if known or self.is_fitted(name) else None
 
     def from_module(self, module: str) -> str | None:

@@ -21,7 +21,7 @@ from envfit.matrices.tables.hardware import (
     Library,
     Toolkit,
 )
-from envfit.model.stack import Artifact, Fault
+from envfit.model.stack import UNVERSIONED, Artifact, Fault
 from envfit.model.versions import Capability, Driver, canonical_name
 
 T = TypeVar("T")
@@ -92,6 +92,8 @@ class Matrix:
 
     def name_of(self, build: Artifact) -> str:
         """`PyTorch 2.7.1`."""
+        if build.version == UNVERSIONED:
+            return build.name
         return f"{build.title or self.frameworks[build.name].title} {build.version}"
 
     def faults(self, framework: str) -> tuple[Fault, ...]:

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from packaging.tags import Tag
 from packaging.version import Version
 
 from envfit.indexes.index import Wheel
-from envfit.indexes.lookup import for_platform
+from envfit.indexes.lookup import for_platform, serves
 from envfit.model.platforms import Platform
 
 _NAMED_GLIBC = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
@@ -31,7 +30,7 @@ def offers(wheels: Iterable[Wheel], platform: Platform, pythons: Sequence[Versio
     """Oldest first. `pythons` are those that envfit can install."""
     releases: dict[Version, list[tuple[list[Version], Wheel]]] = {}
     for wheel in for_platform(wheels, platform):
-        served = [python for python in pythons if any(_serves(t, python) for t in wheel.tags)]
+        served = [python for python in pythons if any(serves(t, python) for t in wheel.tags)]
         if served and not wheel.yanked and not wheel.version.is_prerelease:
             releases.setdefault(wheel.version, []).append((served, wheel))
     return [_offer(version, found) for version, found in sorted(releases.items())]
@@ -46,16 +45,6 @@ def _offer(version: Version, found: list[tuple[list[Version], Wheel]]) -> Offer:
         max(filter(None, map(_glibc, wheels)), default=None),
         min((wheel.uploaded for wheel in wheels if wheel.uploaded), default=None),
     )
-
-
-def _serves(tag: Tag, python: Version) -> bool:
-    if tag.interpreter == "py3":
-        return True
-    built_for = re.fullmatch(r"cp3(\d+)", tag.interpreter)
-    if not built_for or tag.abi.endswith("t"):  # free-threaded
-        return False
-    minor = int(built_for[1])
-    return minor <= python.minor if tag.abi == "abi3" else minor == python.minor
 
 
 def _glibc(wheel: Wheel) -> Version | None:

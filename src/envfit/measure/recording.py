@@ -38,10 +38,14 @@ def _text(path: Path, table: Table[Any], rows: list[Row], head: Row, rest: Row) 
         return tuple(fields[name] for fields, _ in merged for name in table.key)
 
     keyed = {key(raw): raw for raw in rows}
-    # tomli_w would put a short row on one line, and each item of a list on its own.
-    blocks = [f"[[{table.name}]]\n{_fields(keyed[found])}" for found in sorted(keyed)]
+    blocks = [block(table, keyed[found]) for found in sorted(keyed)]
     title = f"# {files.MARK}, from the wheels that the rows name.\n"
     return "\n".join([title + tomli_w.dumps(head | rest), *blocks])
+
+
+def block(table: Table[Any], row: Row) -> str:
+    """tomli_w would put a short row on one line, and each item of a list on its own."""
+    return f"[[{table.name}]]\n{_fields(row)}"
 
 
 def _fields(row: Row) -> str:

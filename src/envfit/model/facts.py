@@ -85,7 +85,8 @@ class Misfit(NamedTuple):
     """A package other than a framework, whose kernels cannot run on one of the GPUs."""
 
     package: Distribution
-    gpu: Gpu
+    # None if it does not even load.
+    gpu: Gpu | None
     cause: str
     reason: str
     # True for cuDNN and cuBLAS, which the framework calls; False for an extension.

@@ -11,8 +11,8 @@ from envfit.model.machine import Gpu, Json
 from envfit.model.platforms import Platform
 from envfit.model.project import Change, LeftOut
 from envfit.model.reason import Reason
-from envfit.model.stack import Artifact, Stack, Variables
-from envfit.model.versions import Driver, Releases, minor, specifier
+from envfit.model.stack import UNVERSIONED, Artifact, Pins, Stack, Variables
+from envfit.model.versions import Capability, Driver, Releases, minor, specifier
 
 Support = Literal["native", "jit", "none"]
 # Stands for the environment's folder in a plan's variables.
@@ -73,6 +73,11 @@ class Plan:
     cudnn: Version | None = None
     # conda-forge packages other than Python.
     conda: tuple[str, ...] = ()
+    # The packages that are compiled against a framework, and the GPUs that a build is for.
+    compiled: tuple[Artifact, ...] = ()
+    capabilities: tuple[Capability, ...] = ()
+    # The packages that are carried as they were asked for, and that only a resolver can judge.
+    unresolved: tuple[str, ...] = ()
     indexes: tuple[Index, ...] = ()
     # Those of the flags and the project, in order of rank.
     further: tuple[FurtherIndex, ...] = ()
@@ -104,7 +109,7 @@ class Plan:
 
     @property
     def stack(self) -> Stack:
-        return Stack(self.builds, specifier(f"=={self.python}.*"))
+        return Stack(self.builds, specifier(f"=={self.python}.*"), Pins(compiled=self.compiled))
 
     @property
     def uses_gpu(self) -> bool:
@@ -128,6 +133,16 @@ class Plan:
                 }
                 for build in self.builds
             ],
+            "runtime": next(filter(None, (build.runtime for build in self.builds)), None),
+            "compiled": [
+                {
+                    "name": one.name,
+                    "version": None if one.version == UNVERSIONED else str(one.version),
+                    "source": one.origin,
+                }
+                for one in self.compiled
+            ],
+            "unresolved": list(self.unresolved),
             "conda": list(self.conda),
             "pip": list(self.pip),
             "find_links": [link for index in self.indexes for link in index.links],

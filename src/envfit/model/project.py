@@ -60,6 +60,8 @@ class Project:
     # The most imported comes first.
     imports: tuple[tuple[str, Place], ...] = ()
     index_lines: tuple[IndexLine, ...] = ()
+    # Where its code compiles kernels as it runs, each with what that takes: `compiler` or `nvcc`.
+    compiles: tuple[tuple[str, Place], ...] = ()
 
     @property
     def indexes(self) -> tuple[FurtherIndex, ...]:

@@ -10,7 +10,7 @@ from envfit.model.indexes import FurtherIndex
 from envfit.model.project import Project
 from envfit.model.requirement import Requirement
 
-SWITCHES = ("relax", "strict_driver", "all_gpus", "allow_jit", "cpu", "require_gpu")
+SWITCHES = ("relax", "strict_driver", "all_gpus", "allow_jit", "cpu", "require_gpu", "toolchain")
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,18 @@ class Request:
     allow_jit: bool = False
     cpu: bool = False
     require_gpu: bool = False
+    # Whether the environment gets nvcc and a compiler, whatever else is in it.
+    toolchain: bool = False
+    # Packages to leave out.
+    without: tuple[str, ...] = ()
     # Indices into the machine's GPUs.
     hide_gpus: tuple[int, ...] = ()
     # Set by the solver. Each framework that follows from all of the above, with what was typed for
     # it, if anything; and which of the project's mere hints are being followed.
     implied: tuple[tuple[Requirement, Requirement | None], ...] = ()
     hints: tuple[str, ...] = ()
+    # What resolving an earlier plan taught: limits on Python, on frameworks and on packages.
+    learnt: tuple[Requirement, ...] = ()
 
     @property
     def wants_gpu(self) -> bool:

@@ -18,6 +18,7 @@ class Place(NamedTuple):
 
 
 TYPED = Place("--with")
+LEARNT = Place("the resolver")
 
 
 class Requirement(NamedTuple):
@@ -40,11 +41,15 @@ class Requirement(NamedTuple):
     group: str = ""
     # Whether it comes from conda-forge and not from PyPI.
     conda: bool = False
+    editable: bool = False
+    # The framework that its source, which has been read, compiles kernels against.
+    extends: str = ""
 
     def __str__(self) -> str:
         """The requirement as pip, or conda, reads it."""
         name = self.name + (f"[{','.join(self.extras)}]" if self.extras else "")
         if self.url:
             address = f"{name} @ {self.url}" if name else self.url
+            address = f"-e {address}" if self.editable else address
             return f"{address} ; {self.marker}" if self.marker else address
         return f"{name}{self.versions}" + (f"; {self.marker}" if self.marker else "")

@@ -23,6 +23,8 @@ from envfit.model.versions import Pin
 Variables = tuple[tuple[VariableName, str], ...]
 # Each runs on one vendor's GPUs. A variant's name starts with its runtime's.
 VENDOR_RUNTIMES = ("cuda", "rocm", "xpu", "metal")
+# The version of a source that states its own only when it is built.
+UNVERSIONED = Version("0")
 _ANY = SpecifierSet()
 
 
@@ -74,6 +76,9 @@ class Artifact:
     title: str | None = None
     libraries: tuple["Artifact", ...] | None = None
     faults: tuple[Fault, ...] | None = None
+
+    # Of a package that is compiled against a framework: whether it is taken as a wheel, or built.
+    origin: Literal["wheel", "build"] | None = None
 
     # How it is installed.
     pip: tuple[PackageLine, ...] = ()
@@ -131,6 +136,13 @@ class Pins(NamedTuple):
     # The limits that the project's code sets, and the CUDA that it was written for.
     code: tuple[Pin, ...] = ()
     cuda: SpecifierSet | None = None
+    # The addresses of the indexes that the user named, and the day that the project is from.
+    indexes: tuple[str, ...] = ()
+    day: date | None = None
+    # Compiled packages that are settled already, as in a lock.
+    compiled: tuple[Artifact, ...] = ()
+    # What a resolver has found that packages must be.
+    learnt: tuple[Pin, ...] = ()
 
 
 class Stack(NamedTuple):

@@ -53,6 +53,7 @@ def read_project(path: str | Path, matrix: Matrix) -> Project:
         code.uses,
         code.imports,
         tuple(gatherer.indexes),
+        code.compiles,
     )
 
 

@@ -11,7 +11,15 @@ from envfit.matrices import Matrix
 from envfit.model.indexes import FurtherIndex
 from envfit.model.project import Project
 from envfit.model.request import Request
-from envfit.projects.specs import read_day, read_frameworks, read_index, read_packages, read_python
+from envfit.projects.specs import (
+    is_compiled,
+    read_day,
+    read_frameworks,
+    read_index,
+    read_names,
+    read_packages,
+    read_python,
+)
 
 
 def request(
@@ -29,14 +37,19 @@ def request(
     hide_gpus: Iterable[int] = (),
     strict_driver: bool = False,
     allow_jit: bool = False,
+    toolchain: bool = False,
+    without: Iterable[str] = (),
     matrix: Matrix,
 ) -> Request:
     """With no framework and no `project`, the workspace is the project, if it is one."""
     if cpu and require_gpu:
         raise InputError("--cpu and --require-gpu contradict each other.")
-    named, others = read_packages(packages, matrix)
-    names = [frameworks] if isinstance(frameworks, str) else list(frameworks)
-    found = None if names and project is None else _project(project, matrix)
+    typed = [frameworks] if isinstance(frameworks, str) else list(frameworks)
+    # A compiled package brings its framework, and so may be named as one.
+    leading = [text for text in typed if is_compiled(text, matrix)]
+    names = [text for text in typed if text not in leading]
+    named, others = read_packages([*leading, *packages], matrix)
+    found = None if typed and project is None else _project(project, matrix)
     if not (names or named or others or found):
         raise InputError(
             "Name a framework with --framework, or a project with --project.",
@@ -60,6 +73,8 @@ def request(
         hide_gpus=tuple(sorted(set(hide_gpus))),
         strict_driver=strict_driver,
         allow_jit=allow_jit,
+        toolchain=toolchain,
+        without=read_names(without, "--without"),
     )
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from envfit.files import MB, TEXT_LIMIT
 from envfit.matrices import Matrix
+from envfit.matrices.tables.compiled import COMPILES
 from envfit.matrices.tables.projects import API
 from envfit.model.project import LeftOut, Use
 from envfit.model.requirement import Place
@@ -32,11 +33,14 @@ class Scan(NamedTuple):
     uses: tuple[Use, ...]
     imports: tuple[tuple[str, Place], ...]
     unread: tuple[LeftOut, ...]
+    compiles: tuple[tuple[str, Place], ...]
 
 
 def scan(root: Path, matrix: Matrix) -> Scan:
     apis = {name: api.id for api in matrix.rows(API) for name in api.watched}
-    watcher = Watcher(apis)
+    compilers = {name: row.needs for row in matrix.rows(COMPILES) for name in row.names}
+    watcher = Watcher([*apis, *compilers])
+    compiles: dict[str, Place] = {}
     uses, unread = [], []
     counts: Counter[str] = Counter()
     first: dict[str, Place] = {}
@@ -51,7 +55,14 @@ def scan(root: Path, matrix: Matrix) -> Scan:
             unread.append(LeftOut(Place(name), "", f"it could not be scanned: {why}"))
             continue
         imports, mentions = watcher.read(source.text)
-        uses += [Use(apis[m.watched], source.place(m.line), m.written) for m in mentions]
+        uses += [
+            Use(apis[m.watched], source.place(m.line), m.written)
+            for m in mentions
+            if m.watched in apis
+        ]
+        for mention in mentions:
+            if mention.watched in compilers:
+                compiles.setdefault(compilers[mention.watched], source.place(mention.line))
         counts.update(imports.keys())
         first |= {m: source.place(line) for m, line in imports.items() if m not in first}
     if rest := next(names, None):
@@ -59,7 +70,7 @@ def scan(root: Path, matrix: Matrix) -> Scan:
     # A file named after what it imports, such as `backends/torch.py`, does not stand in for it.
     own -= {about.module for about in matrix.frameworks.values()}
     outside = tuple((m, first[m]) for m, _ in counts.most_common() if m not in own)
-    return Scan(tuple(uses), outside, tuple(unread))
+    return Scan(tuple(uses), outside, tuple(unread), tuple(sorted(compiles.items())))
 
 
 def _sources(root: Path) -> Iterator[str]:

@@ -11,6 +11,7 @@ from envfit.credentials import redact
 from envfit.errors import InputError, did_you_mean
 from envfit.explain.commands import spec
 from envfit.matrices import Matrix
+from envfit.matrices.names import known_names
 from envfit.model.indexes import FLAG, FurtherIndex
 from envfit.model.requirement import TYPED, Requirement
 from envfit.model.versions import canonical_name, package_of
@@ -126,6 +127,19 @@ def read_packages(
         else:
             others.append(_typed(str(requirement)))
     return frameworks, tuple(others)
+
+
+def is_compiled(text: str, matrix: Matrix) -> bool:
+    name = package_of(text.strip())
+    return not matrix.find_framework(name) and name in known_names(matrix).compiled
+
+
+def read_names(texts: Iterable[str], flag: str) -> tuple[str, ...]:
+    """Of packages, extras or groups. One value may list several."""
+    words = re.findall(r"[^,\s]+", texts if isinstance(texts, str) else ",".join(texts))
+    if bad := [word for word in words if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", word, re.ASCII)]:
+        raise InputError(f"{flag} takes a plain name, and {redact(bad[0])[:_LONGEST]!r} is none.")
+    return tuple(sorted(set(map(canonical_name, words))))
 
 
 def read_index(text: str) -> FurtherIndex:

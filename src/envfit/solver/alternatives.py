@@ -3,19 +3,26 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
+
 from envfit.fit import Fit
+from envfit.matrices.compiled import compiles, minutes
 from envfit.model.plan import Plan
 from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.requirement import TYPED, Requirement
 from envfit.model.versions import Capability, specifier
+from envfit.solver import compiled
 from envfit.solver.answer import Offer
-from envfit.solver.candidates import checked, is_newer, is_sound
+from envfit.solver.candidates import checked, effort, is_newer, is_sound
 from envfit.solver.changes import Case, Solved, on_wsl, other_driver
 from envfit.solver.choice import choose, is_blocked, wanted_host
 from envfit.solver.history import era_of, lines_by_distance, releases
 from envfit.solver.refusal import readings
 from envfit.solver.relax import relaxed
+
+# The minutes of one core from which a build is worth a word on how to avoid it.
+_LONG = 30
 
 
 def instead_of(refusal: Reason, case: Case) -> tuple[Offer, ...]:
@@ -32,6 +39,9 @@ def beside(plan: Plan, fit: Fit, case: Case) -> tuple[Offer, ...]:
 
 def _remedies(refusal: Reason, case: Case) -> Iterator[Offer]:
     request = case.request
+    if isinstance(refusal.found, Requirement):
+        yield from _for_compiled(refusal, case)
+        return
     yield from _looser(case)
     if not is_blocked(request, wanted_host(request, case.machine, case.matrix)):
         yield from sorted(_same_api(case), key=lambda one: one.changes_machine)
@@ -53,6 +63,7 @@ def _improvements(plan: Plan, fit: Fit, case: Case) -> Iterator[Offer]:
     request = case.request
     if not plan.uses_gpu:
         return
+    yield from _without_building(plan, fit, case)
     if any(one.hidden and one.gpu.visible for one in plan.gpus) and not request.hide_gpus:
         every = replace(request, all_gpus=True)
         offers = case.offer("all-gpus", case.attempt(every), Reason("advice.all-gpus"))
@@ -65,6 +76,51 @@ def _improvements(plan: Plan, fit: Fit, case: Case) -> Iterator[Offer]:
         solved = on_wsl(case, request)
         if solved and is_newer(solved.fit, fit):
             yield from case.offer("wsl", solved, Reason("advice.wsl"))
+
+
+def _for_compiled(refusal: Reason, case: Case) -> Iterator[Offer]:
+    """The package is what is wanted, so the framework gives way first, and the package last."""
+    request, line = case.request, refusal.found
+    free = replace(request, frameworks=tuple(_moved(w, "") for w in request.frameworks))
+    if solved := case.attempt(free):
+        yield from case.offer("framework", _pinned(solved, request))
+    elif earlier := compiled.earlier_api(line, request, case.matrix):
+        advice = Reason("advice.earlier-api", found=line)
+        yield from case.offer("earlier", case.attempt(earlier), advice)
+    yield from _looser(case)
+    yield from _fewer_cards(case)
+    yield from other_driver(case, None)
+    yield from case.offer("wsl", on_wsl(case, request), Reason("advice.wsl"))
+    rest = compiled.without(request, refusal.needed)
+    yield from case.offer(
+        "without", case.attempt(rest), Reason("advice.without", found=refusal.needed)
+    )
+
+
+def _without_building(plan: Plan, fit: Fit, case: Case) -> Iterator[Offer]:
+    """In place of a long build, or of one for which envfit has no toolchain."""
+    request, matrix, now = case.request, case.matrix, effort(fit.parts, plan.python)
+    long = [one for one in plan.compiled if compiles(one, matrix) and minutes(one, matrix) >= _LONG]
+    if not (long or now.unequipped):
+        return
+    for wanted in request.frameworks:
+        for line in lines_by_distance(wanted._replace(versions=_of(plan, wanted)), matrix):
+            solved = case.attempt(_with(request, wanted, _moved(wanted, f"=={line}.*")))
+            if solved and is_sound(solved.fit) and effort(solved.fit.parts) < now:
+                kind = "advice.toolchain" if effort(solved.fit.parts).builds else "advice.wheels"
+                yield from case.offer("no-build", _pinned(solved, request), Reason(kind))
+                break
+    for address in compiled.third_parties(long, matrix):
+        solved = case.attempt(compiled.naming(request, address))
+        if solved and effort(solved.fit.parts) < now:
+            variant = next(b.variant for b in solved.fit.artifacts if b.cuda)
+            named = compiled.naming(request, address.format(variant=variant))
+            advice = Reason("advice.third-party", found=named.indexes[-1])
+            yield from case.offer("third-party", case.attempt(named), advice)
+
+
+def _of(plan: Plan, wanted: Requirement) -> SpecifierSet:
+    return specifier(f"=={next(b.version for b in plan.builds if b.name == wanted.name)}")
 
 
 def _looser(case: Case) -> Iterator[Offer]:
@@ -212,7 +268,8 @@ def _distinct(offers: Iterable[Offer]) -> tuple[Offer, ...]:
     """Without those that reach an earlier one's plan by the same kind of means."""
     seen: dict[object, Offer] = {}
     for one in offers:
-        builds = tuple((b.name, b.version, b.variant, b.platform) for b in one.plan.builds)
+        every = (*one.plan.builds, *one.plan.compiled)
+        builds = tuple((b.name, b.version, b.variant, b.platform) for b in every)
         seen.setdefault((builds, one.plan.env, one.changes_machine and one.kind), one)
     return tuple(seen.values())
 

@@ -68,6 +68,7 @@ def on_host(plan: Plan, fit: Fit) -> Plan:
         platform=machine.platform,
         env=without_hiding(plan) + _hiding(fit, gpus, matrix),
         gpus=gpus,
+        capabilities=tuple(sorted({*plan.capabilities, *fit.host.capabilities})),
         min_driver=max(filter(None, (part.min_driver for part in fit.parts)), default=None),
     )
 

@@ -5,17 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from enum import IntEnum
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import and_
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from envfit.fit import RULES, Fit, Options, Part, check
 from envfit.matrices import Matrix
+from envfit.matrices.compiled import compiles, has_toolchain
 from envfit.model.machine import Host, Machine
 from envfit.model.platforms import Platform
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Stack
+from envfit.model.versions import specifier
 from envfit.solver.demands import pins_of
 from envfit.solver.history import newest_first, releases
+
+# The most that serving an old card, or sparing a build, may cost, in days of releases.
+YEAR = 365
 
 
 class Tier(IntEnum):
@@ -46,7 +56,9 @@ def options_of(request: Request) -> Options:
 
 def checked(build: Artifact, request: Request, host: Host, matrix: Matrix) -> Part:
     """One build, as a stack by itself."""
-    stack = Stack((build,), request.python, pins_of(request, matrix))
+    pythons = [line.versions for line in request.learnt if line.name == "python"]
+    python = reduce(and_, pythons, request.python or SpecifierSet()) if pythons else request.python
+    stack = Stack((build,), python, pins_of(request, matrix))
     return check(stack, host, matrix, options_of(request)).parts[0]
 
 
@@ -86,11 +98,30 @@ def fitting(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -
     yield from sorted(last_resorts, key=tier)
 
 
-def _merit(part: Part) -> tuple[bool, bool, bool, tuple[int, ...], str]:
+class Effort(NamedTuple):
+    """How many packages must be compiled, and for how many of them envfit has no toolchain."""
+
+    unequipped: int = 0
+    builds: int = 0
+
+
+def effort(parts: Sequence[Part], python: Version | None = None) -> Effort:
+    """On one Python, or on the best of theirs."""
+    if not parts[0].stack.pins.packages:
+        return Effort()
+    if python is None:
+        return min(effort(parts, one) for one in Fit(tuple(parts)).pythons)
+    matrix = parts[0].matrix
+    built = [one for part in parts for one in part.compiled(python) if compiles(one, matrix)]
+    return Effort(sum(not has_toolchain(b.cuda, b.platform, matrix) for b in built), len(built))
+
+
+def _merit(part: Part) -> tuple[object, ...]:
     """The order within a release. Above the ceiling, the toolkit nearest to it is the safest."""
     build, inside = part.artifact, part.inside_ceiling
     cuda = tuple(n if inside else -n for n in build.cuda.release) if build.cuda else ()
-    return part.compilers_know, inside, build.index is None, cuda, build.variant
+    ease = [-count for count in effort([part])]
+    return part.compilers_know, ease, inside, build.index is None, cuda, build.variant
 
 
 def closest(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -> Part:
@@ -128,6 +159,37 @@ def _day(part: Part) -> date:
 
 
 def best_stack(request: Request, host: Host, matrix: Matrix) -> Fit | None:
+    """The newest stack; or one that compiles less, at most a year older.
+
+    Where envfit has no toolchain for the newest, age is no objection.
+    """
+    best = newest = newest_stack(request, host, matrix)
+    older = newest
+    while newest and best and older and effort(best.parts) > Effort():
+        below = _before(older, request)
+        older = newest_stack(below, host, matrix) if below != request else None
+        if not older or tier(*older.parts) > tier(*newest.parts):
+            break
+        if days_behind(older, newest) > YEAR and not effort(best.parts).unequipped:
+            break
+        if effort(older.parts) < effort(best.parts) and older.compilers_know >= best.compilers_know:
+            best = older
+    return best
+
+
+def _before(fit: Fit, request: Request) -> Request:
+    """The request, below this release of the framework that something is compiled against."""
+    python = min(fit.pythons)
+    frameworks = (
+        wanted._replace(versions=wanted.versions & specifier(f"<{part.artifact.version.public}"))
+        if part.compiled(python)
+        else wanted
+        for wanted, part in zip(request.frameworks, fit.parts, strict=True)
+    )
+    return replace(request, frameworks=tuple(frameworks))
+
+
+def newest_stack(request: Request, host: Host, matrix: Matrix) -> Fit | None:
     """The stack of the best tier whose releases are, together, the least behind."""
     if len(request.frameworks) == 1:
         only = next(fitting(request.frameworks[0], request, host, matrix), None)

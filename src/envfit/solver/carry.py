@@ -21,8 +21,9 @@ from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.requirement import TYPED, Requirement
 from envfit.model.stack import Artifact
-from envfit.model.versions import allows, package_of, simplified
-from envfit.solver import code, dates
+from envfit.model.versions import allows, package_of, simplified, specifier
+from envfit.solver import code, compiled, dates
+from envfit.solver.candidates import effort
 from envfit.solver.demands import Demands, demands_of, pins_on
 
 # By this age, other packages have wheels for a Python.
@@ -39,12 +40,12 @@ def best_python(fit: Fit, request: Request, matrix: Matrix) -> Version:
     return max(choices & settled, default=min(choices))
 
 
-def costs(fit: Fit) -> dict[Version, tuple[int, int]]:
-    """For each Python, how many pins would move, and how far it is from one that they allow."""
-    found = {}
+def costs(fit: Fit) -> dict[Version, tuple[int, ...]]:
+    """For each Python: the pins that move, the builds, and how far it is from the pins' own."""
+    found: dict[Version, tuple[int, ...]] = {}
     for python in fit.pythons:
         gaps = [_python_gap(c.line, python, fit.parts[0].matrix) for c in fit.clashes(python)]
-        found[python] = len(gaps), max(gaps, default=0)
+        found[python] = len(gaps), *effort(fit.parts, python), max(gaps, default=0)
     return found
 
 
@@ -62,13 +63,14 @@ def _python_gap(line: Requirement, python: Version, matrix: Matrix) -> int:
 def with_packages(plan: Plan, fit: Fit, request: Request, matrix: Matrix) -> Plan:
     demands = demands_of(request, matrix)
     found = {clash.line: clash for clash in fit.clashes(plan.python)}
+    plan = compiled.with_compiled(plan, fit, request, matrix)
     carrier = _Carrier(plan, demands, matrix)
     carrier.changes += _stack_changes(plan, demands, found, matrix)
     for name in sorted(demands.packages):
         for line in demands.packages[name]:
             carrier.add(line, found.get(line))
     # What was typed is passed on as it is, unless it names a companion.
-    typed = [line.written for line in request.packages if line.name not in carrier.followers]
+    typed = [line.written for line in request.packages if _is_passed_on(line, carrier)]
     hinted = [f"{api.package}{api.versions}" for api in demands.uses if api.id in request.hints]
     project = request.project or Project("")
     further = [line.further for line in project.index_lines if carrier.can_use(line)]
@@ -76,6 +78,7 @@ def with_packages(plan: Plan, fit: Fit, request: Request, matrix: Matrix) -> Pla
     plan = replace(
         plan,
         pip=(*plan.pip, *carrier.pip, *hinted, *typed),
+        unresolved=tuple(sorted(set(carrier.unresolved))),
         conda=(*plan.conda, *dict.fromkeys(carrier.conda)),
         constraints=tuple(dict.fromkeys(carrier.constraints)),
         indexes=tuple(
@@ -83,7 +86,7 @@ def with_packages(plan: Plan, fit: Fit, request: Request, matrix: Matrix) -> Pla
             for index in plan.indexes
         ),
         further=merged([*request.indexes, *further]),
-        excluded=_excluded(plan, matrix) if carrier.pip or typed else (),
+        excluded=(*(_excluded(plan, matrix) if carrier.pip or typed else ()), *request.without),
         changes=tuple(sorted(set(carrier.changes))),
         notes=(
             *code.reasons(plan, request, demands, matrix),
@@ -96,6 +99,12 @@ def with_packages(plan: Plan, fit: Fit, request: Request, matrix: Matrix) -> Pla
     return dates.dated(plan, request, demands, matrix)
 
 
+def _is_passed_on(line: Requirement, carrier: "_Carrier") -> bool:
+    name = carrier.demands.names.replaced.get(line.name, "")
+    name = name if name in carrier.followers else line.name
+    return name in carrier.demands.packages and name not in carrier.followers
+
+
 class _Carrier:
     def __init__(self, plan: Plan, demands: Demands, matrix: Matrix) -> None:
         self.plan, self.demands, self.matrix = plan, demands, matrix
@@ -104,6 +113,7 @@ class _Carrier:
         self.constraints: list[str] = []
         self.pages: dict[str | None, list[str]] = defaultdict(list)
         self.followers: set[str] = set()
+        self.unresolved: list[str] = []
         self.changes: list[Change] = []
         self.left_out: list[Reason] = []
         self.warnings: list[Reason] = []
@@ -117,17 +127,32 @@ class _Carrier:
         if clash:
             line = line._replace(versions=_nearest(clash))
             self.changes.append(Change(line.place, line.written, str(line)))
-        elif package_of(line.written) in self.demands.names.replaced:
+        elif package_of(line.written) in self.demands.names.replaced and line.place != TYPED:
             self.changes.append(Change(line.place, line.written, str(line)))
         if (known := self.demands.names.packages.get(line.name)) and known.note:
             self.warnings.append(Reason("warning.package", found=known))
         if line.constraint:
             self.constraints.append(str(line._replace(extras=())))
-        elif not self._add_companion(line) and line.place != TYPED:
+        elif not (self._add_compiled(line) or self._add_companion(line)):
+            self._add_plain(line)
+
+    def _add_plain(self, line: Requirement) -> None:
+        self.unresolved.append(line.name or line.url)
+        if line.place != TYPED:
             (self.conda if line.conda else self.pip).append(str(line))
             if line.variant and not line.url:
                 label = line._replace(written=f"+{line.variant}")
                 self.left_out.append(Reason("left-out.label", found=label))
+
+    def _add_compiled(self, line: Requirement) -> bool:
+        one = next((one for one in self.plan.compiled if one.name == line.name), None)
+        if one is None:
+            return False
+        self.followers.add(line.name)
+        if not self._add_companion(line._replace(versions=specifier(f"=={one.version}"))):
+            named = str(Requirement(line.name, extras=line.extras))
+            self.pip.append(one.pip[0] if line.url else one.pip[0].replace(line.name, named, 1))
+        return True
 
     def _add_companion(self, line: Requirement) -> bool:
         found = companions.followed(line, self.plan.builds, self.matrix)
@@ -141,7 +166,7 @@ class _Carrier:
             )
             return True
         # Every line on it must agree on one release, so the tightest decides.
-        ranges = companions.matching(companion, build, python)
+        ranges = companions.matching(companion, build, python) or [line.versions]
         for other in (line, *self.demands.packages[line.name]):
             ranges = [r for r in ranges if not r.is_disjoint(other.versions)] or ranges
         exact = not line.versions.is_superset(ranges[0])

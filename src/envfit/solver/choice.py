@@ -7,10 +7,7 @@ from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.stack import Stack
 from envfit.solver.answer import RequestError
-from envfit.solver.candidates import best_stack, days_behind, options_of, tier
-
-# The most that serving an old card may cost, in days of releases.
-YEAR = 365
+from envfit.solver.candidates import YEAR, best_stack, days_behind, options_of, tier
 
 
 def wanted_host(request: Request, machine: Machine, matrix: Matrix) -> Host:

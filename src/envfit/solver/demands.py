@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from datetime import date
 from functools import lru_cache
 
 from packaging.specifiers import SpecifierSet
@@ -36,7 +37,12 @@ class Demands:
 
 
 def demands_of(request: Request, matrix: Matrix) -> Demands:
-    return _demands(request.project, request.packages, matrix)
+    more = tuple(
+        line
+        for line in request.learnt
+        if not (line.constraint or line.name == "python" or line.name in matrix.frameworks)
+    )
+    return _demands(request.project, request.packages + more, request.without, matrix)
 
 
 def pins_of(request: Request, matrix: Matrix) -> Pins:
@@ -58,20 +64,31 @@ def pins_of(request: Request, matrix: Matrix) -> Pins:
         tuple(line for lines in demands.packages.values() for line in lines),
         tuple(Pin(api.package, str(api.versions)) for api in hinted),
         demands.cuda if CUDA_HINT in request.hints else None,
+        tuple(index.url for index in request.indexes),
+        request.as_of if isinstance(request.as_of, date) else None,
+        learnt=tuple(Pin(one.name, str(one.versions)) for one in request.learnt if one.constraint),
     )
 
 
 @lru_cache(maxsize=16)
-def _demands(project: Project | None, packages: tuple[Requirement, ...], matrix: Matrix) -> Demands:
+def _demands(
+    project: Project | None,
+    packages: tuple[Requirement, ...],
+    without: tuple[str, ...],
+    matrix: Matrix,
+) -> Demands:
     demands = Demands(known_names(matrix))
-    for line in packages:
-        demands.packages.setdefault(line.name, []).append(line)
+    for line in (_as_compiled(line, demands.names) for line in packages):
+        if line.name not in without:
+            demands.packages.setdefault(line.name, []).append(line)
     if project is None:
         return demands
     flagged = set(demands.packages)
     optional = defaultdict(list)
     for line in (*project.dependencies, *_imported(project, demands, matrix)):
         line = _mended(line, demands.names)
+        if line.name in without:
+            continue
         if line.group:
             optional[line.group].append(line)
         if about := matrix.find_framework(line.name):
@@ -94,10 +111,17 @@ def _is_overruled(line: Requirement, demands: Demands) -> bool:
     return overruled
 
 
+def _as_compiled(line: Requirement, names: Names) -> Requirement:
+    """A compiled package under its own name: `tinycudann` for `tiny-cuda-nn`."""
+    name = names.replaced.get(line.name)
+    return line._replace(name=name) if name in names.compiled else line
+
+
 def _mended(line: Requirement, names: Names) -> Requirement:
+    line = _as_compiled(line, names)
     if line.name in names.replaced and not line.url:
         return line._replace(name=names.replaced[line.name], versions=SpecifierSet())
-    if line.name in names.companions and line.versions:
+    if line.versions and (line.name in names.companions or line.name in names.compiled):
         return line._replace(url="")  # a wheel's address names one build, which is refitted
     known = names.packages.get(line.name)
     return line._replace(marker=line.marker or known.marker) if known else line

@@ -40,7 +40,7 @@ def with_frameworks(request: Request, platforms: Collection[Platform], matrix: M
         flag = flags.get(kin)
         # Beside a framework on the GPU, a CPU build is deliberate: it loads the data.
         variant = "cpu" if name in on_cpu and len(on_cpu) < len(names) else ""
-        versions = _versions(name, flag, demands, platforms, matrix)
+        versions = _versions(name, flag, demands, request.learnt, platforms, matrix)
         implied.append((Requirement(name, versions, flag.variant if flag else variant), flag))
     return replace(request, frameworks=tuple(w for w, _ in implied), implied=tuple(implied))
 
@@ -64,6 +64,7 @@ def _called_for(
         *(name for name, lines in demands.frameworks.items() if installed(lines)),
         *imported_frameworks(request.project, names)[:1],
         *(companion.framework for companion in followers if not companion.independent),
+        *(names.compiled[name].framework for name in packages if name in names.compiled),
         *filter(None, (names.packages[n].brings for n in packages if n in names.packages)),
     ]
     if certain or request.frameworks:
@@ -85,6 +86,7 @@ def _versions(
     name: str,
     flag: Requirement | None,
     demands: Demands,
+    learnt: Sequence[Requirement],
     platforms: Collection[Platform],
     matrix: Matrix,
 ) -> SpecifierSet:
@@ -98,6 +100,7 @@ def _versions(
     kin = matrix.family(name)
     code = [api.versions for api in demands.uses if api.framework == kin]
     stated = [*([flag.versions] if flag else []), *pins]
+    stated += [line.versions for line in learnt if line.name == name]
     versions = SpecifierSet()
     for bound in filter(None, [*stated, *_by_companions(kin, known, demands), *code]):
         leaves_one = any(release in versions & bound for release in known)

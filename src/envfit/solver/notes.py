@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from envfit.fit import Fit, Part, host_of
+from envfit.matrices.compiled import compiles
 from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.stack import Artifact
 from envfit.model.versions import minor, specifier
-from envfit.solver.candidates import Tier, builds_for, closest, fitting, tier
+from envfit.solver.candidates import Tier, builds_for, closest, effort, fitting, tier
 from envfit.solver.history import releases
 from envfit.solver.proven import data_day, trial_of
 
@@ -59,6 +60,10 @@ def passed_over(part: Part, fit: Fit) -> Reason:
     for other in (other for other in fit.parts if other.artifact.name != part.artifact.name):
         for conflict in Fit((part, other)).conflicts:
             return conflict._replace(kind="passed.conflict", cause="passed-over")
+    if tier(part) <= tier(*fit.parts) and effort([part]) > effort(fit.parts):
+        python = min(part.pythons, key=lambda one: effort([part], one))
+        built = [one.name for one in part.compiled(python) if compiles(one, part.matrix)]
+        return Reason("passed.compiles", "passed-over", found=built)
     return Reason(_LAST_RESORT[tier(part)], "passed-over")
 
 

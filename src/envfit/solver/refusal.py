@@ -11,6 +11,7 @@ from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.stack import Stack
+from envfit.solver import compiled
 from envfit.solver.candidates import best_combination, builds_for, closest, fitting, options_of
 from envfit.solver.choice import choose, is_blocked, wanted_host
 from envfit.solver.history import releases
@@ -30,6 +31,7 @@ def refusal(
         fit = check(only, host, matrix, options_of(request))
         reasons = next((part.reasons for part in fit.parts if not part.fits), tuple(fit.reasons))
         why = Reason("refusal.stack", reasons[0].cause, because=reasons)
+    why = why or compiled.refusal(request, host, matrix)
     alone = (_alone(wanted, request, host, matrix) for wanted in request.frameworks)
     why = why or next(filter(None, alone), None) or _together(request, host, matrix)
     return why._replace(machines=(machine.name,))

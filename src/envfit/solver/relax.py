@@ -39,7 +39,8 @@ def hinted(request: Request, machines: Sequence[Machine], matrix: Matrix) -> Req
         for api in demands.uses
         if api.package
         and not any(
-            p.versions.is_disjoint(api.versions) for p in demands.packages.get(api.package, [])
+            p.name == api.package and p.versions.is_disjoint(api.versions)
+            for p in (*demands.packages.get(api.package, []), *request.learnt)
         )
     ]
     hints += [CUDA_HINT] if demands.cuda else []
@@ -104,7 +105,7 @@ def _distance(combination: Sequence[_Option]) -> tuple[int, int]:
     return sum(bool(o.steps) for o in combination), sum(o.steps for o in combination)
 
 
-def _cost(stacks: Sequence[Fit]) -> tuple[int, tuple[int, int]]:
+def _cost(stacks: Sequence[Fit]) -> tuple[int, tuple[int, ...]]:
     least = (min(costs(stack).values()) for stack in stacks)
     return max(tier(*stack.parts) for stack in stacks), max(least)
 

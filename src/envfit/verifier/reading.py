@@ -7,6 +7,7 @@ from pathlib import PurePath
 from packaging.version import Version
 
 from envfit.matrices import Matrix
+from envfit.model.machine import Json
 from envfit.model.versions import Capability, minor
 from envfit.verifier.problems import problems
 from envfit.verifier.result import Check, Device, Status
@@ -22,6 +23,10 @@ _MISSING = re.compile(
     rf"|Unable to load ((?i:{_CUDA}))"
 )
 _NO_DRIVER = re.compile(r"libcuda\.so(\.1)?: cannot open|nvcuda\.dll")
+_NO_GPU = re.compile(
+    rf"{_NO_DRIVER.pattern}|no NVIDIA driver|No CUDA GPUs|0 active drivers|not compiled with CUDA"
+    r"|driver version is insufficient|CUDA Setup failed|Unknown compute capability"
+)
 
 
 def cuda_libraries(paths: Iterable[str]) -> tuple[str, ...]:
@@ -55,6 +60,15 @@ def read_run(run: Run, framework: str, gpu: int | None, cpu: bool) -> list[Check
             verdict = "unverified", _why_not_run(start, on_cpu, gpu)
         checks.append(check(name, *verdict, on=None if on_cpu else gpu))
     return checks
+
+
+def read_import(name: str, stage: Stage, framework: str | None, job: Json) -> Check:
+    check = Check(f"import:{name}", "passed", framework, seconds=round(stage.seconds, 2))
+    if not stage.error:
+        return check._replace(detail="It also computes correctly." if stage.value else "")
+    if job["device"] != "cuda" and _NO_GPU.search(stage.error):
+        return check._replace(status="unverified", detail="It cannot be imported without a GPU.")
+    return check._replace(status="failed", detail=_brief(stage.error))
 
 
 def read_count(run: Run, framework: str, expected: int) -> list[Check]:

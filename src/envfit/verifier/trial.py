@@ -10,6 +10,7 @@ from envfit.matrices.tables.frameworks import About
 from envfit.model.machine import Json
 from envfit.verifier import verdict
 from envfit.verifier.activation import Activation
+from envfit.verifier.extensions import import_checks, subjects
 from envfit.verifier.problems import problems
 from envfit.verifier.reading import cuda_libraries, read_count, read_run, within_limits
 from envfit.verifier.result import Check, Device, Framework, Verification
@@ -57,6 +58,7 @@ class Trial:
             detail = f"CUDA shows {len(gpus)} of the GPUs, and the plan serves {self.promised}."
             self._record(survey, [Check("devices", "failed", detail=detail)])
         frameworks = tuple(self._framework(about, gpus) for about in present)
+        self._extensions(present, gpus)
 
         checks = self.checks + verdict.idle_gpus(frameworks, gpus, named)
         status, summary = verdict.conclude(frameworks, checks)
@@ -101,11 +103,28 @@ class Trial:
         version, backend = facts.get("version"), facts.get("backend")
         return Framework(about.framework, about.title, version, backend, gpus, libraries)
 
+    def _extensions(self, present: Sequence[About], gpus: Sequence[Device]) -> None:
+        """Where a framework cannot be imported, neither can they."""
+        imported = {c.framework for c in self.checks if (c.name, c.status) == ("import", "passed")}
+        about = min(present, key=lambda one: one.module != "torch")
+        if about.framework not in imported:
+            return
+        works = not any(check.status == "failed" for check in self.checks)
+        device = "cpu" if self.cpu or not gpus else "cuda" if works else None
+        found = subjects(self.environment.prefix, gpus, self.cpu, self.matrix)
+        if found:
+            self.progress(f"Checking {', '.join(one.name for one in found)}...")
+        job = {"first": [about.module], "device": device}
+        for check, run in import_checks(
+            found, about.framework, job, lambda j: self._probe(j, "It")
+        ):
+            self._record(run or Run({}, ""), [check])
+
     def _record(self, run: Run, checks: list[Check]) -> None:
         seen = {(check.framework, check.name, check.gpu, check.status) for check in self.checks}
         self.checks += [c for c in checks if (c.framework, c.name, c.gpu, c.status) not in seen]
         if any(check.status == "failed" for check in checks):
-            self.logs.append(run.log)
+            self.logs += [run.log] if run.log not in self.logs else []
 
     def _probe(self, job: Json, title: str) -> Run:
         def watch(stage: str, slow: bool) -> None:

@@ -27,6 +27,8 @@ def idle_gpus(frameworks: Sequence[Framework], gpus: Sequence[Device], named: bo
 def conclude(frameworks: Sequence[Framework], checks: Sequence[Check]) -> tuple[Status, str]:
     by_name = {framework.name: framework for framework in frameworks}
     if failure := next((check for check in checks if check.status == "failed"), None):
+        if failure.name.startswith("import:"):
+            return "failed", f"{failure.name.partition(':')[2]} does not work. {failure.detail}"
         if failure.framework is None:
             broken = failure.name == "driver"
             return "failed", "The NVIDIA driver does not work." if broken else failure.detail

@@ -144,11 +144,14 @@ def _misfits(
     packages: Iterable[Package], installed: dict[str, Distribution], host: Machine, matrix: Matrix
 ) -> Iterator[Misfit]:
     for package in packages:
-        if matrix.find_framework(package.name) or not package.targets:
+        if matrix.find_framework(package.name) or not (package.targets or package.unloadable):
             continue
         known = installed.get(package.name) or Distribution(
             package.name, package.version or Version("0")
         )
+        if why := package.unloadable:
+            yield Misfit(known, None, why.cause, str(why), under_framework=False)
+            continue
         for found in support_of(package, host, matrix):
             library = found.library or ""
             under = names.is_under_every_framework(library)

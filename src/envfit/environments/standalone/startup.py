@@ -5,7 +5,7 @@ libraries that the loader would miss or would take from elsewhere. It must run o
 imports no more than Python has already, until it has work to do.
 """
 
-# ruff: noqa: PTH110, PTH112, PTH118, PTH121
+# ruff: noqa: PTH110, PTH112, PTH118, PTH119, PTH121
 
 import os
 import sys
@@ -24,6 +24,9 @@ _kept: "List[object]" = []
 def start(config: "Config") -> None:
     os.environ.update(variables(config, os.environ))
     _demote_user_site()
+    # What the environment's compiler builds may need a later C++ library than the system's.
+    if config["first"]:
+        _preload([(file, os.path.basename(file), True) for file in config["first"]])
     if hasattr(os, "add_dll_directory"):
         _kept.extend(os.add_dll_directory(path) for path in config["path"] if os.path.isdir(path))
     if config["libraries"]:
@@ -33,6 +36,8 @@ def start(config: "Config") -> None:
 def variables(config: "Config", given: "Mapping[str, str]") -> "Dict[str, str]":
     """What to change in the variables `given`. The user's own values win."""
     changes = {name: value for name, value in config["env"].items() if name not in given}
+    # A toolkit that the user's shell names is seldom the one that suits the framework.
+    changes.update(config.get("compilers", {}))
     for name, flags in config["flags"].items():
         own = given.get(name, "")
         missing = [flag for flag in flags if flag.partition("=")[0] not in own]

@@ -63,7 +63,7 @@ class _Builds(Table[Artifact]):
 
     @cached_property
     def fields(self) -> dict[str, Any]:
-        others = ("name", "title", "libraries", "faults")
+        others = ("name", "title", "libraries", "faults", "origin")
         own = {key: kind for key, kind in super().fields.items() if key not in others}
         return own | {"framework": Name}
 

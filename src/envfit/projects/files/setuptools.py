@@ -68,6 +68,20 @@ def read_py(text: str, file: str) -> Declared:
     return script.declared
 
 
+def literal(key: str, text: str) -> str:
+    """An argument of `setup()`, if it is a plain word."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            script = _Script(ast.parse(text), text, "")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ""
+    calls = (n for n in script.nodes if isinstance(n, ast.Call) and "setup" in ast.unparse(n.func))
+    values = (value for call in calls for name, value in _entries(call) if name == key)
+    found = (word for value in values for _, word in script.strings(value, quietly=True))
+    return next((word for word in found if re.fullmatch(r"[A-Za-z0-9][\w.+!-]*", word)), "")
+
+
 class _Script:
     def __init__(self, tree: ast.Module, text: str, file: str) -> None:
         self.file, self.lines, self.declared = file, text.split("\n"), Declared()

@@ -73,11 +73,20 @@ def _remedies(part: Part, python: Version) -> set[str]:
     return {fault.id for fault in part.remedies(python)}
 
 
+def _compiled(part: Part, python: Version) -> list[tuple[object, ...]]:
+    return [(one.pip, one.origin) for one in part.compiled(python)]
+
+
 def _packages(stack: Fit, python: Version) -> str:
     """Equal for stacks that install the same."""
     return repr(
         [
-            (_identity(v.artifact), [c.cap for c in v.libraries], sorted(_remedies(v, python)))
+            (
+                _identity(v.artifact),
+                [c.cap for c in v.libraries],
+                sorted(_remedies(v, python)),
+                _compiled(v, python),
+            )
             for v in stack.parts
         ]
     )
@@ -87,6 +96,7 @@ def _serves(model: Fit, stack: Fit, python: Version) -> bool:
     """Whether another machine's packages do as well: the same builds, with no remedy lacking."""
     return all(
         theirs.artifact is own.artifact
+        and _compiled(own, python) == _compiled(theirs, python)
         and _remedies(own, python) <= _remedies(theirs, python)
         and all(
             serves_as_well(other, choice, own)

@@ -15,9 +15,8 @@ from envfit.matrices import Matrix
 from envfit.model.plan import Plan
 from envfit.model.request import Request
 from envfit.model.stack import Artifact
-from envfit.solver.candidates import fitting, tier
+from envfit.solver.candidates import YEAR, fitting, tier
 from envfit.solver.carry import best_python
-from envfit.solver.choice import YEAR
 from envfit.solver.fleet.kinds import Kind
 from envfit.solver.history import releases
 

@@ -102,6 +102,7 @@ def _alike(group: Group, earlier: Earlier, explained: bool) -> Iterator[list[Pla
                 platform=own.platform,
                 env=without_hiding(model) + hiding(own),
                 gpus=own.gpus,
+                capabilities=own.capabilities,
                 min_driver=own.min_driver,
                 notes=own.notes,
             )
@@ -121,6 +122,7 @@ def _joined(plans: Sequence[Plan]) -> Plan:
         plans[0],
         machines=tuple(name for plan in plans for name in plan.machines),
         gpus=tuple(gpus.values()) if len(plans) > 1 else plans[0].gpus,
+        capabilities=tuple(sorted({c for plan in plans for c in plan.capabilities})),
         min_driver=least,
         notes=tuple(notes),
     )

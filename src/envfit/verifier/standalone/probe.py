@@ -153,6 +153,21 @@ def place(framework: Any, job: Json, report: Reporter) -> bool:
     return bool(ready) and report.stage("devices", devices)
 
 
+def import_all(job: Json, report: Reporter) -> None:
+    """Each subject is a stage. An extension loads only after its framework."""
+
+    def attempt(name: str, modules: List[str]) -> bool:
+        for module in (*job["first"], *modules):
+            importlib.import_module(module)
+        operations = importlib.import_module("operations")
+        return bool(
+            job["device"] and "torch" in job["first"] and operations.run(name, job["device"])
+        )
+
+    for name, modules in job["imports"].items():
+        report.stage(name, lambda: attempt(name, modules))  # noqa: B023
+
+
 def main() -> None:
     job = json.loads(Path(sys.argv[1]).read_text("utf-8"))
     # Frameworks print as they please: from here on, all of that goes to the log.
@@ -161,7 +176,9 @@ def main() -> None:
     faulthandler.enable()
     if "CUDA_VISIBLE_DEVICES" not in os.environ:
         os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # number the GPUs as nvidia-smi does
-    if "module" in job:
+    if "imports" in job:
+        import_all(job, report)
+    elif "module" in job:
         check(job, report)
     elif report.stage("python", lambda: installed(job["modules"])) and not job["cpu"]:
         report.stage("driver", driver_gpus)

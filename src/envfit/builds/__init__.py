@@ -1,0 +1,1 @@
+"""Toolchains, and compiling a source against an environment's framework."""

@@ -1,0 +1,1 @@
+"""Files that run in an environment, and import nothing from envfit."""

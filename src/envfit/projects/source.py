@@ -1,0 +1,104 @@
+"""What a package's source says of itself and of its build. None of it runs."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import PathDistribution
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from packaging.version import VERSION_PATTERN
+
+from envfit.errors import InputError
+from envfit.files import MB, read_text, read_toml
+from envfit.matrices import Matrix
+from envfit.matrices.names import known_names
+from envfit.model.fields import AnyText
+from envfit.model.versions import canonical_name, package_of
+from envfit.projects.files import pyproject, requirements, setuptools
+
+# What PEP 517 says of a project that names no backend.
+_LEGACY = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
+_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
+
+
+class Source(NamedTuple):
+    name: str
+    # Empty if only its build tells.
+    version: str
+    # The framework that its build imports, and what it takes to compile it.
+    against: str
+    compiles: Literal["", "compiler", "nvcc"]
+    tools: tuple[AnyText, ...]
+
+
+def build_system(folder: Path) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    declared = read_toml(path).get("build-system") if path.is_file() else None
+    return _LEGACY | (declared if isinstance(declared, dict) else {})
+
+
+def read_source(folder: Path, matrix: Matrix) -> Source:
+    names, script = known_names(matrix), _text(folder / "setup.py")
+    tools = tuple(map(str, build_system(folder)["requires"]))
+    declared = (matrix.find_framework(package_of(line)) for line in tools)
+    frameworks = [
+        *(names.frameworks[m] for m in _IMPORT.findall(script) if m in names.frameworks),
+        *(about.framework for about in declared if about),
+    ]
+    compiles: Literal["", "compiler", "nvcc"] = ""
+    if re.search(r"CUDAExtension|\.cu\b|nvcc", script):
+        compiles = "nvcc"
+    elif re.search(r"Extension\b|cythonize", script) or not script:
+        compiles = "nvcc" if next(folder.rglob("*.cu"), None) else "compiler" if script else ""
+    name, version = (_stated(key, folder, script) for key in ("name", "version"))
+    is_version = re.fullmatch(VERSION_PATTERN, version, re.VERBOSE | re.IGNORECASE)
+    return Source(
+        canonical_name(name or re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-")),
+        version if is_version else "",
+        next(iter(frameworks), ""),
+        compiles if frameworks else "",
+        tools,
+    )
+
+
+def _stated(key: str, folder: Path, script: str) -> str:
+    """Its name or its version, where one of its files has that as a literal."""
+    value = r"([A-Za-z0-9][\w.+!-]*)"
+    places = (
+        (_text(folder / "PKG-INFO"), rf"(?mi)^{key}: *{value} *$"),
+        (
+            _text(folder / "pyproject.toml"),
+            rf"""(?ms)^\[(?:project|tool\.poetry)\](?:(?!^\[).)*?^{key} *= *["']{value}["']""",
+        ),
+        (_text(folder / "setup.cfg"), rf"(?ms)^\[metadata\](?:(?!^\[).)*?^{key} *[=:] *{value} *$"),
+    )
+    found = (re.search(pattern, text) for text, pattern in places)
+    return next((match[1] for match in found if match), "") or setuptools.literal(key, script)
+
+
+def requirements_of(folder: Path) -> list[str]:
+    """As its metadata has them, or else as far as its files are literal."""
+    for record in (*folder.glob("*.egg-info"), *folder.glob("*/*.egg-info"), folder):
+        if (record / "PKG-INFO").is_file() and (listed := PathDistribution(record).requires):
+            return listed
+    return list(dict.fromkeys(_declared(folder)))
+
+
+def _declared(folder: Path) -> Iterator[str]:
+    readers = {
+        "pyproject.toml": pyproject.read,
+        "setup.cfg": setuptools.read_cfg,
+        "setup.py": setuptools.read_py,
+    }
+    if "requirements.txt" in _text(folder / "setup.py"):
+        readers["requirements.txt"] = requirements.read
+    for name, read in readers.items():
+        with suppress(InputError):  # its build will say what is wrong
+            for line in read(_text(folder / name), name).dependencies:
+                if line.name != "python" and not (line.group or line.constraint):
+                    yield str(line)
+
+
+def _text(path: Path) -> str:
+    return read_text(path, 2 * MB) if path.is_file() else ""
