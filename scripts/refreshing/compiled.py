@@ -8,6 +8,7 @@ A wheel that has a row is not downloaded again, so a run that was stopped can be
 """
 
 import io
+import math
 import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -128,7 +129,9 @@ class Refresher:
 
         def likeness(pair):
             offer, needed = pair
-            return series(offer.version), str(needed.get(package.framework, "")), offer[2:4]
+            # A patch may add a toolkit's library, which shows in the size.
+            size = round(math.log(offer.wheel.size, 1.05)) if package.nearest_cuda else 0
+            return (series(offer.version), size), str(needed.get(package.framework, "")), offer[2:4]
 
         for (_, against, _), group in groupby(zip(offers, needs, strict=True), key=likeness):
             group = list(group)

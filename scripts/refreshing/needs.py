@@ -131,7 +131,13 @@ def wheel_ranges(package: str, pythons: list[Version]) -> dict[str, str]:
         ]
         if versions:
             is_current = versions[-1] == wheels[-1].version
-            ranges[str(python)] = f">={versions[0]}" + ("" if is_current else f",<={versions[-1]}")
+            # A late patch of an old series may have a wheel where the series after it have none.
+            between = {
+                w.version.release[:2] for w in wheels if versions[0] < w.version < versions[-1]
+            }
+            holes = sorted(between - {version.release[:2] for version in versions})
+            clauses = [f">={versions[0]}", *(f"!={major}.{minor}.*" for major, minor in holes)]
+            ranges[str(python)] = ",".join(clauses + ([] if is_current else [f"<={versions[-1]}"]))
     return ranges
 
 

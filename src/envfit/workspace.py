@@ -17,6 +17,8 @@ DEPENDENCY_FILES = (
     r"pyproject\.toml",
     r"setup\.cfg",
     r"setup\.py",
+    r"pipfile",
+    r"pixi\.toml",
 )
 
 
@@ -51,7 +53,7 @@ def _is_envfits(folder: Path) -> bool:
 
 def _has_dependencies(folder: Path) -> bool:
     pattern = re.compile("|".join(DEPENDENCY_FILES), re.IGNORECASE)
-    return any(pattern.fullmatch(path.name) for path in folder.glob("*.*"))
+    return any(pattern.fullmatch(path.name) for path in folder.glob("*"))
 
 
 def has_lock() -> bool:

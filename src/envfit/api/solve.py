@@ -28,6 +28,9 @@ def solve(
     allow_jit: bool = False,
     toolchain: bool = False,
     without: Iterable[str] = (),
+    extras: Iterable[str] = (),
+    groups: Iterable[str] = (),
+    no_self: bool = False,
     explain: bool = False,
     matrix: Matrix | None = None,
 ) -> Solution:
@@ -49,6 +52,9 @@ def solve(
         allow_jit=allow_jit,
         toolchain=toolchain,
         without=without,
+        extras=extras,
+        groups=groups,
+        no_self=no_self,
         matrix=matrix,
     )
     return solved(wanted, fleet_of(machines, matrix), matrix, explain=explain)

@@ -151,7 +151,8 @@ def _recorded(site: Path) -> Iterator[_Unread]:
     for info in sorted(site.glob("*.dist-info")):
         files = {name: site / name for name in _RECORDED.findall(_text(info / "RECORD"))}
         origin = _record(info / "direct_url.json")
-        if origin.get("dir_info") == {"editable": True}:
+        # One that envfit made has its own libraries, whatever lies beside its source.
+        if origin.get("dir_info") == {"editable": True} and not files:
             from urllib.request import url2pathname  # slow to import
 
             files |= _built_in_place(Path(url2pathname(urlsplit(str(origin.get("url"))).path)))

@@ -12,11 +12,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from envfit.binaries.wheel import read_wheel
-from envfit.builds import limits, toolchain
+from envfit.builds import editable, limits, toolchain
 from envfit.builds.failure import failure
 from envfit.builds.targets import recipe, targets_for
 from envfit.errors import EnvfitError
 from envfit.explain.names import duration
+from envfit.files import MB
 from envfit.fit import reach
 from envfit.indexes import sources
 from envfit.indexes.backend import Progress, Step, interpreter, run
@@ -55,7 +56,7 @@ def fingerprint(package: PipPackage) -> object:
         [
             (path.relative_to(folder).as_posix(), sha256(path))
             for path in paths
-            if _COMPILED.search(path.name) or (path.suffix == ".py" and not package.editable)
+            if _COMPILED.search(path.name) or (path.stat().st_size < MB and not package.editable)
         ]
     )
 
@@ -84,7 +85,15 @@ class Build:
         wanted = package.compiles == "nvcc"
         return targets_for(self.plan, self.matrix, package.name, package.version) if wanted else ()
 
-    def wheel(self) -> Path:
+    def install(self, site: Path, prefix: Path) -> None:
+        package, wheel = self.package, self._wheel()
+        source = editable.home_of(package, prefix, self.settings) if package.editable else None
+        with tempfile.TemporaryDirectory(prefix="envfit-") as name:
+            own = editable.rewritten(wheel, source, Path(name)) if source else wheel
+            self.packages.uv.install_wheels([own], self.folder, prefix)
+        editable.state_origin(wheel, package, source, site)
+
+    def _wheel(self) -> Path:
         home = self.settings.cache / "wheels" / f"{self.package.name}-{digest_of(self._key)}"
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "lock"):
@@ -163,7 +172,7 @@ class Build:
         found = {k: v for k, v in given.items() if not (own and _FOREIGN.fullmatch(k))} | own
         programs = [folder / toolchain.FOLDER / "bin", tools / "bin", interpreter(folder).parent]
         found["PATH"] = os.pathsep.join([*map(str, programs), found.get("PATH", os.defpath)])
-        found |= {"PYTHONPATH": str(tools), "PYTHONUNBUFFERED": "1"}
+        found |= {"PYTHONPATH": str(tools), "PYTHONUNBUFFERED": "1", "PIP_NO_INDEX": "1"}
         found |= dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(jobs))
         if own:  # Python's own commands name the folder where the environment will be
             found |= {"LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}

@@ -39,6 +39,7 @@ from envfit.installer.install import Installation, install_choice, prefix_flag
     "--discard-additions", is_flag=True, help="Do without the packages and edits that you added."
 )
 @click.option("--kernel", metavar="NAME", help="Register it with Jupyter under this name.")
+@click.option("--explain", is_flag=True, help="Add every warning, and the builds passed over.")
 @network.flags
 @options.overlay
 @options.as_json
@@ -104,6 +105,11 @@ def _failure(result: Installation) -> None:
         if fix.command:
             output.line(f"    {fix.command}", fg="cyan")
     output.line()
+    if result.verification and result.verification.is_the_projects_fault:
+        output.line(
+            f"Installed in {result.prefix}, but the project does not start.", fg="red", bold=True
+        )
+        return
     if result.action == "undone":
         output.line("To keep the new environment in spite of the failure, add --no-verify.")
         state = f"{result.prefix} holds the previous environment"
@@ -116,10 +122,14 @@ def _next_step(result: Installation) -> None:
     output.line()
     done = "Installed in {}." if result.action == "installed" else "{} is up to date."
     output.line(done.format(result.prefix), bold=True)
-    for words in (
-        (str(interpreter(result.prefix)), "train.py"),
-        ("envfit", "run", *prefix_flag(result.prefix), "--", "python", "train.py"),
-    ):
-        output.line(f"  {command_line(words, native_platform() or 'linux-64')}", fg="cyan")
     if result.kernel:
         output.line(f"In Jupyter, choose the kernel {result.kernel.parent.name}.")
+    project = result.solution.project
+    entry = project.command if project else ()
+    elsewhere = project and entry and Path(project.root) != Path.cwd().resolve()
+    what = "the project" if entry else "a program"
+    where = f", in {project.root}" if project and elsewhere else ""
+    output.line(f"Its Python is {interpreter(result.prefix)}. To run {what}{where}:")
+    flags = ("--prefix", str(result.prefix)) if elsewhere else prefix_flag(result.prefix)
+    words = ("envfit", "run", *flags, "--", *(entry or ("python", "YOUR_SCRIPT.py")))
+    output.line(f"  {command_line(words, native_platform() or 'linux-64')}", fg="cyan")

@@ -70,6 +70,17 @@ what = _group(
     ),
     click.option("--project", metavar="PATH", help="A project's folder or its dependency file."),
     click.option(
+        "--extra", "extras", metavar="NAME", multiple=True, help="One of the project's extras."
+    ),
+    click.option(
+        "--group",
+        "groups",
+        metavar="NAME",
+        multiple=True,
+        help="One of its groups, or further requirement files.",
+    ),
+    click.option("--no-self", is_flag=True, help="Its dependencies, and not the project itself."),
+    click.option(
         "--index",
         "indexes",
         metavar="NAME=URL",

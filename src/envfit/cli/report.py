@@ -12,6 +12,7 @@ from envfit.model.plan import GpuFit, Plan
 from envfit.model.stack import UNVERSIONED
 from envfit.model.versions import minor, package_of
 
+_LIMITS_SHOWN = 12
 _SUPPORT = {
     "native": "native kernels",
     "jit": "kernels compiled from PTX at first use (jit)",
@@ -43,7 +44,8 @@ def unread_keys(machines: Sequence[Machine]) -> None:
 
 
 def warnings(found: Solution) -> None:
-    for warning in dict.fromkeys([w for one in found.plans for w in one.warnings] + [*found.notes]):
+    said = [warning for one in found.plans for warning in one.brief or one.warnings]
+    for warning in dict.fromkeys([*said, *found.notes]):
         output.warn(warning)
 
 
@@ -59,6 +61,10 @@ def plan(one: Plan, *, err: bool = False, name_machines: bool = False) -> None:
     output.paragraph(headline, err=err, bold=True)
     machines = [("for", named(one.machines))] if name_machines or len(one.machines) > 1 else []
     output.table([*machines, *_rows(one)], err=err)
+    if one.unresolved:
+        count = len(one.unresolved)
+        others = one.unresolved[0] if count == 1 else f"the {count} other packages"
+        output.paragraph(f"That does not cover {others}, which installing resolves.", err=err)
     _changes(one, err)
     if one.reasons:
         output.line(err=err)
@@ -95,8 +101,13 @@ def _rows(one: Plan) -> Iterator[tuple[str, str]]:
     if one.conda:
         yield "conda", " ".join(one.conda)
     listed = {package.name for package in one.compiled}
-    yield "pip", " ".join(line for line in one.pip if package_of(line) not in listed)
-    if one.constraints:
+    own = [package_of(line) for line in one.pip if line.startswith("-e ")]
+    yield "pip", " ".join(line for line in one.pip if package_of(line) not in (*listed, *own))
+    if own:
+        yield "editable", " ".join(own)
+    if len(one.constraints) > _LIMITS_SHOWN:
+        yield "limits", f"on {len(one.constraints)} packages, which --json lists"
+    elif one.constraints:
         yield "limits", " ".join(one.constraints)
     for index in one.indexes:
         yield "from", " ".join(index.links or [index.url])

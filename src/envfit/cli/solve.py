@@ -37,7 +37,7 @@ from envfit.model.platforms import wheel_platform
 )
 @click.option("--output", "-o", "path", metavar="FILE", help="Write that file.")
 @options.force
-@click.option("--explain", is_flag=True, help="List the builds that were passed over, and why.")
+@click.option("--explain", is_flag=True, help="Add every warning, and the builds passed over.")
 @options.overlay
 @options.as_json
 def command(format_: str | None, path: str | None, force: bool, as_json: bool, **flags: Any) -> int:

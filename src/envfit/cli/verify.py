@@ -69,7 +69,7 @@ def show(result: Verification) -> None:
         groups.setdefault((check.framework, check.gpu), []).append(check)
     for (name, gpu), checks in groups.items():
         if name is None:
-            output.line("This machine")
+            output.line("The project" if checks[-1].name.startswith("import:") else "This machine")
         elif gpu is None:
             output.line(f"{frameworks[name].label}, Python {result.python}")
         else:

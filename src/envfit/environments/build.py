@@ -50,6 +50,8 @@ class Job:
     packages: Sequence[str] = ()
     cpu: bool = False
     matrix: Matrix = field(default_factory=load_matrix)
+    # The folder of the project that it is for.
+    project: str = ""
     # The limits that led to this plan, under the digest of what was first asked.
     learnt: Mapping[str, list[str]] = field(default_factory=dict)
 
@@ -68,7 +70,16 @@ class Job:
         if self.resolution:
             stated["lock"] = self.resolution.digest
         else:
-            keys = ("python", "conda", "pip", "find_links", "constraints", "as_of", "excluded")
+            keys = (
+                "python",
+                "conda",
+                "pip",
+                "find_links",
+                "constraints",
+                "as_of",
+                "excluded",
+                "overrides",
+            )
             stated |= {key: value for key, value in plan.to_json().items() if key in keys}
             stated |= {"glibc": self.glibc and str(self.glibc), "newest": plan.proven is None}
             stated["indexes"] = [[i.url, i.role, *i.packages] for i in plan.further]
@@ -151,12 +162,13 @@ class Job:
         self, folder: Path, site: str, resolution: Resolution, packages: "Packages"
     ) -> None:
         toolchain.assemble(folder, folder / site, self.plan.cuda)
-        for package in (package for package in resolution.pip if package.against):
+        # A project's own setup.py may import what was compiled for it.
+        bound = (package for package in resolution.pip if package.against)
+        for package in sorted(bound, key=lambda one: one.editable):
             from envfit.builds.compile import Build
 
             where = (self.plan, resolution, folder, packages, self.settings, self.progress)
-            wheel = Build(package, *where, self.matrix).wheel()
-            packages.uv.install_wheels([wheel], folder, self.prefix)
+            Build(package, *where, self.matrix).install(folder / site, self.prefix)
 
     def fill(self, folder: Path, resolution: Resolution, packages: "Packages") -> Receipt:
         """Install, from a cache that is mended if it must be. The receipt is not yet written."""
@@ -197,6 +209,7 @@ class Job:
             capabilities=[str(capability) for capability in self.plan.capabilities],
             sources=self.sources(resolution),
             learnt=dict(self.learnt),
+            project=self.project,
             files=deviating,
             built=(folder / ".gitignore").stat().st_mtime_ns,
             staged_as=folder.name,

@@ -53,6 +53,8 @@ class Receipt:
     # The GPUs that it was made for, and a digest of those and of the sources that were compiled.
     capabilities: list[str] = field(default_factory=list)
     sources: str = ""
+    # The folder of the project that it was made for, whose code `verify` imports.
+    project: AnyText = ""
     # The limits that the resolver added, under the digest of what was first asked.
     learnt: dict[str, list[str]] = field(default_factory=dict)
 

@@ -109,9 +109,10 @@ _CLAUSES = {
     "needs.package": "{needed}",
     "limit.needs": "it needs {found}",
     "limit.remedy": "it needs {found}. {because[0].found.summary:clause}",
-    "limit.conflict": "{found.summary}",
+    "limit.conflict": "{found:conflict}",
     "limit.compiled": "{because[0]}",
     "limit.learnt": "the other packages need {found}",
+    "limit.follows": "{name} goes with {found}{needed}",
     "limit.code": "the code needs {found}",
     "limit.release": "this is {name}",
     "limit.other-pins": "the other pins need Python {found}",
@@ -123,11 +124,10 @@ _CLAUSES = {
     "left-out.label": "PyPI has no labelled builds, so its plain {found.name} is taken",
     "left-out.no-wheels": "it has no wheels for {needed}",
     "left-out.page": "its wheels are not for {artifact.name} {artifact.version}+{artifact.variant}",
-    "left-out.optional": "it is optional; add what you need with --with",
+    "left-out.optional": "it is optional; --extra or --group adds it",
     "left-out.replaced": "--with replaces it",
     "left-out.stack": "the plan chooses the GPU stack",
     "left-out.host": "it is not on PyPI",
-    "left-out.import": "no file names its package; add that with --with",
 }
 
 # Why there is no plan.
@@ -231,6 +231,18 @@ _NOTES = {
         "Unpinned packages resolve as of {found}, shortly after this release; --as-of chooses "
         "another day."
     ),
+    "why.day-pinned": (
+        "What is unpinned is taken as of {found}: {needed.line.place} has {needed.line.written}. "
+        "--as-of chooses another day."
+    ),
+    "why.day-changed": (
+        "What is unpinned is taken as of {found}: git has the last change of {needed.line.place} "
+        "on {needed.day}. --as-of chooses another day."
+    ),
+    "why.day-locked": "What is unpinned is taken as of {found}, as in the lock.",
+    "why.line": "{found.place} has {found.written}.",
+    "why.imported": "Added for the code's imports: {found:imported,list}.",
+    "warning.patch": "{found.package} needs an edit, as {found.summary}. {found.patch}",
     "why.waiting": "Not {needed:release,and}, so that all share a release and a Python.",
     "why.driver": "It needs driver {driver} or later.",
     "warning.no-gpu": "No NVIDIA GPU was found, so this is the plain CPU build.",

@@ -9,6 +9,7 @@ from packaging.specifiers import Specifier
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.platforms import Platform
+from envfit.model.project import Parts
 from envfit.model.request import SWITCHES, Request
 from envfit.model.requirement import Requirement
 from envfit.workspace import has_lock
@@ -52,11 +53,13 @@ def request_flags(request: Request) -> tuple[str, ...]:
         pairs += [("--python", str(request.python).removeprefix("==").removesuffix(".*"))]
     pairs += [("--with", package.written) for package in request.packages]
     pairs += [("--without", name) for name in request.without]
+    parts = request.project.parts if request.project else Parts()
+    pairs += [*(("--extra", n) for n in parts.extras), *(("--group", n) for n in parts.groups)]
     pairs += [("--index", f"{index.name}={index.url}") for index in request.indexes]
     pairs += [("--as-of", str(request.as_of))] if request.as_of else []
     pairs += [("--hide-gpu", str(number)) for number in request.hide_gpus]
     switches = (f"--{name.replace('_', '-')}" for name in SWITCHES if getattr(request, name))
-    return *itertools.chain(*pairs), *switches
+    return *itertools.chain(*pairs), *switches, *(["--no-self"] if parts.no_self else [])
 
 
 def machine_flags(machine: Machine) -> tuple[str, ...]:

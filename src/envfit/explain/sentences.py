@@ -46,9 +46,12 @@ STYLES: dict[str, Callable[[Any, Matrix], str]] = {
         f": about {names.duration(minutes)} on one core" if minutes else ""
     ),
     "tools": lambda build, _: names.tools(build.cuda, build.platform),
+    "imported": lambda line, _: f"{line.name} ({line.place})",
+    "conflict": lambda row, _: f"{row.summary}. {row.patch}".strip(" ."),
     "use": lambda uses, _: names.first_use(uses),
     "lines": lambda uses, _: "; ".join(names.lines_of(uses)),
 }
+_IMPORTS_SHOWN = 5
 _JOINS = {"list": ", ", "and": " and ", "or": " or "}
 
 
@@ -128,6 +131,15 @@ def _not_carried(reason: Reason, matrix: Matrix) -> Iterator[str]:
         by_reason.setdefault(line.why, {}).setdefault(line.place.file, []).append(line)
     for why, files in by_reason.items():
         yield f"Not carried, because {why}: {'; '.join(map(listed, files.values()))}."
+
+
+def _missing(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    shown, more = reason.found[:_IMPORTS_SHOWN], len(reason.found) - _IMPORTS_SHOWN
+    listed = ", ".join(f"{one.module} ({one.where})" for one in shown)
+    rest = f" and {more} more, which --json lists" if more > 0 else ""
+    known = " ".join(f"--with {one.package}" for one in shown if one.package)
+    advice = f"If you need them, add {known}" if known else "If you need one, name it with --with"
+    yield f"No line supplies these imports, though a package may: {listed}{rest}. {advice}."
 
 
 def _toolkit(reason: Reason, matrix: Matrix) -> Iterator[str]:
@@ -210,6 +222,7 @@ FUNCTIONS: dict[str, Callable[[Reason, Matrix], Iterable[str]]] = {
     "why.evidence": _evidence,
     "why.proven": _proven,
     "warning.holders": _holders,
+    "warning.missing": _missing,
     "warning.left-behind": _left_behind,
     "warning.left-out": _not_carried,
 }

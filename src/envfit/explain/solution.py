@@ -100,6 +100,7 @@ class Solution:
 
 
 _CHANGES_SHOWN = 6
+_WARNINGS_SHOWN, _LONG = 4, 400
 _STALE_DAYS = 90
 
 
@@ -116,7 +117,9 @@ def solved(
     request: Request, machines: Sequence[Machine], matrix: Matrix, *, explain: bool = False
 ) -> Solution:
     with request_errors(matrix):
-        return worded(search(request, machines, matrix, explain=explain), machines, matrix)
+        found = worded(search(request, machines, matrix, explain=explain), machines, matrix)
+    plans = tuple(replace(plan, brief=None) for plan in found.plans)
+    return replace(found, plans=plans) if explain else found
 
 
 def worded(answer: Answer, machines: Sequence[Machine], matrix: Matrix) -> Solution:
@@ -175,7 +178,27 @@ def worded_plans(plans: Sequence[Plan], matrix: Matrix) -> tuple[Plan, ...]:
                 left_out=tuple(next(lines, ())),
             )
         )
+        found[-1] = replace(found[-1], brief=_brief(found[-1], pairs))
     return tuple(found)
+
+
+def _brief(plan: Plan, said: Sequence[tuple[Reason, str]]) -> tuple[str, ...] | None:
+    """The first warning of each kind. Lines that are not carried seldom matter, and are counted."""
+    kinds: dict[str, list[str]] = {}
+    for text in plan.warnings:
+        kinds.setdefault(next(n.kind for n, own in said if text.endswith(own)), []).append(text)
+    if len(plan.warnings) <= _WARNINGS_SHOWN and all(len(text) < _LONG for text in plan.warnings):
+        return None
+    left = kinds.pop("warning.left-out", [])
+    lines = [
+        texts[0] + (f" There are {len(texts) - 1} more like this." if texts[1:] else "")
+        for texts in kinds.values()
+    ]
+    lines += [text for text in left if "submodule" in text]
+    count = (
+        f"{len(plan.left_out)} of the project's lines and files are not carried. " if left else ""
+    )
+    return (*lines, f"{count}--explain lists every warning.")
 
 
 def _about(pairs: Iterable[tuple[Reason, str]]) -> dict[str, list[str]]:

@@ -95,7 +95,8 @@ def _pick(
         return Pick(line, rows.artifact(best, build, python, matrix))
     later = [one for one in working if one.version > max(wanted)]
     kin = [one for one in working if one.version in package.default]
-    nearest = min(later, key=lambda one: (not one.is_wheel, one.version), default=None)
+    # Each series starts with its last patch, which has that series' fixes.
+    nearest = min(later, key=lambda one: (not one.is_wheel, one.version.release[:2]), default=None)
     nearest = nearest or next(iter(kin), None)
     why = _why_none(wanted, offered, judged, where)._replace(found=line)
     return Pick(line, nearest and rows.artifact(nearest, build, python, matrix), why)

@@ -1,6 +1,7 @@
 """Holds a project's pins against a stack's artifacts, on one Python."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
 from functools import lru_cache, reduce
 from operator import and_
 from typing import NamedTuple
@@ -20,6 +21,8 @@ from envfit.model.stack import Artifact, Fault, Pins
 from envfit.model.versions import Pin, allows, specifier
 
 _NONE = Reason("")
+# A framework that came out this long after a project is not the one that it was written for.
+_SEASON = timedelta(days=183)
 
 
 class Settled(NamedTuple):
@@ -43,6 +46,8 @@ class Clash(NamedTuple):
     @property
     def is_movable(self) -> bool:
         """Whether it is the project's line, and another version would do."""
+        if any(limit.kind == "limit.conflict" and limit.found.patch for limit in self.limits):
+            return self.line.place != TYPED
         return self.line.place != TYPED and _agree(*(limit.needed for limit in self.limits))
 
     @property
@@ -133,10 +138,22 @@ def _known_limits(pins: Pins, where: compiled.Beside) -> Iterator[tuple[str, Rea
     for name in conflicts(build.name, matrix).keys() - known_names(matrix).compiled.keys():
         for row in compiled.conflicts(name, where):
             yield name, Reason("limit.conflict", needed=row.works, found=row)
+    if pins.day and build.released > pins.day + _SEASON:
+        for name, first in _followers(build.name, build.released + _SEASON / 6, matrix).items():
+            yield name, Reason("limit.follows", "", build, specifier(f">={first}"), name)
     for line, nearest, why in compiled.picks(pins, where):
         if why:
             allowed = specifier(f"=={nearest.version}" if nearest else "<0")
             yield line.name, Reason("limit.compiled", needed=allowed, because=(why,))
+
+
+@lru_cache(maxsize=256)
+def _followers(framework: str, day: date, matrix: Matrix) -> dict[str, Version]:
+    """Of each package that keeps step with a framework: its last release by a day."""
+    names = known_names(matrix)
+    own = (name for name, package in names.packages.items() if package.follows == framework)
+    lasts = {name: [release for release, out in names.days(name) if out <= day] for name in own}
+    return {name: releases[-1] for name, releases in lasts.items() if releases}
 
 
 def _own_limits(

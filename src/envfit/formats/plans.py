@@ -1,6 +1,7 @@
 """The formats of `solve --format`."""
 
 import fnmatch
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -50,7 +51,18 @@ def generate(plan: Plan, format: str = "conda") -> str:
             f"pip cannot tie a package to the index '{index.name}', and might take a stranger's.",
             hint="Use --format uv; or 'envfit lock', whose exports check every file's hash.",
         )
-    built = {line for one in plan.compiled if one.origin == "build" for line in one.pip}
-    names = {one.name for one in plan.compiled if one.origin == "build"}
-    pip = tuple(line for line in plan.pip if line not in built and package_of(line) not in names)
-    return render(FORMATS[format].template, plan=replace(plan, pip=pip))
+    built = {one.name for one in plan.compiled if one.origin == "build"}
+    # Installed with the rest, a folder of the project's would bring back the pins that were moved.
+    own = [line.partition(" @ ")[2] for line in plan.pip if re.match(r"-e \S+ @ file:", line)]
+    pip = tuple(
+        re.sub(r"^-e (\S+) @ (\S+)", _editable if format != "uv" else r"\1 @ \2", line)
+        for line in plan.pip
+        if package_of(line) not in built and line.partition(" @ ")[2] not in own
+    )
+    own = [url for url in own if not any(url in line for one in plan.compiled for line in one.pip)]
+    return render(FORMATS[format].template, plan=replace(plan, pip=pip), own=own)
+
+
+def _editable(line: re.Match[str]) -> str:
+    """As every pip takes it."""
+    return f"-e {line[2]}{'&' if '#' in line[2] else '#'}egg={line[1]}"

@@ -92,7 +92,8 @@ def by_hand(one: Artifact, plan: Plan) -> str:
     row = known_names(matrix).compiled.get(one.name)
     targets = targets_for(plan, matrix, one.name, str(one.version))
     variables = recipe(row, targets) if plan.platform != "win-64" else {}
-    source = one.pip[0].split(" ", 1) if one.pip[0].startswith("-e ") else one.pip
+    own = one.pip[0].startswith("-e ")
+    source = ["--no-deps", "-e", one.pip[0].partition(" @ ")[2]] if own else one.pip
     words = command(["pip", "install", "--no-build-isolation", *source], plan.platform)
     return " ".join([*(f"{k}={shlex.quote(value)}" for k, value in variables.items()), words])
 

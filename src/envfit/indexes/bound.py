@@ -43,7 +43,7 @@ class Bound:
     def __init__(self, plan: Plan, uv: Command, urls: Mapping[str, str]) -> None:
         self._uv, self._urls, self._matrix = uv, urls, load_matrix()
         families = (self._matrix.family(build.name) for build in plan.builds)
-        self._frameworks = [name for name in families if name in self._matrix.frameworks]
+        self._frameworks = list(families)
         # By name; and the lines that they were asked for by.
         self.direct: dict[str, PipPackage] = {}
         self._replaced: dict[str, Sequence[str]] = {}
@@ -77,13 +77,22 @@ class Bound:
             return False
         source, requires = read = self._reading(package)
         name = package.name if found["name"] else source.name
-        if not (surely or name in self._named or source.against in self._frameworks):
+        # A project's own, whose requirements the plan has fitted already.
+        is_own = bool(found["editable"] and found["name"] and sources.folder_of(package.url))
+        is_clone = bool(found["editable"] and package.url.startswith("git+"))
+        if not (
+            surely
+            or is_own
+            or is_clone
+            or name in self._named
+            or source.against in self._frameworks
+        ):
             return False
         self._read[name, source.version] = read
         self._named.add(name)
         package = replace(package, name=name, version=source.version)
         self.direct[name] = replace(package, editable=bool(found["editable"]))
-        self._replaced[line] = [one for one in requires if "extra ==" not in one]
+        self._replaced[line] = [one for one in requires if "extra ==" not in one and not is_own]
         self.read_direct(self._replaced[line])
         return True
 
@@ -122,10 +131,10 @@ class Bound:
         return codec.read(_Read, json.loads(note.read_bytes()))
 
     def learns_from(self, error: EnvfitError, lines: list[str]) -> bool:
-        """Whether a build failed for want of a framework, and will now be spared."""
-        modules = [self._matrix.frameworks[name].module for name in self._frameworks]
-        lacks = rf"No module named '({'|'.join(modules)})\b|\b({'|'.join(self._frameworks)})<0"
-        if not (isinstance(error, BuildFailed) and modules and re.search(lacks, error.detail)):
+        """Whether a build failed for want of what the environment will have, and is now put off."""
+        names = "|".join(self._frameworks)
+        lacks = rf"No module named '({names}|numpy|Cython)\b|\b({names})<0"
+        if not (isinstance(error, BuildFailed) and names and re.search(lacks, error.detail)):
             return False
         if found := _DIRECT.fullmatch(error.source):
             line = next((line for line in lines if found["url"] in line), error.source)

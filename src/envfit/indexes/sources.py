@@ -18,6 +18,7 @@ from envfit.indexes.inventory import sha256
 from envfit.indexes.records import File, PipPackage, local_path
 from envfit.indexes.settings import Settings, digest
 from envfit.indexes.uv import Command
+from envfit.projects.scan import DATA
 
 # A larger file is data. A build may read it, and gets a link in place of a copy.
 _COPIED = 2_000_000
@@ -62,9 +63,14 @@ def files_of(folder: Path) -> Iterator[Path]:
     """Those of a source tree, without what builds and environments have left in it."""
     for parent, folders, names in os.walk(folder):
         here = Path(parent)
-        linked = [name for name in folders if (here / name).is_symlink()]
+        linked = [name for name in folders if _is_linked(here / name)]
         folders[:] = sorted(n for n in folders if n not in linked and _is_source(here / n))
         yield from (here / name for name in sorted([*names, *linked]) if not _MADE.search(name))
+
+
+def _is_linked(folder: Path) -> bool:
+    is_data = folder.name.lower() in DATA and not any(folder.glob("*.py")) and os.name != "nt"
+    return folder.is_symlink() or (is_data and not _MADE.search(folder.name))
 
 
 def _is_source(folder: Path) -> bool:
@@ -80,7 +86,7 @@ def _copy(folder: Path, target: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         if path.is_symlink():
             copy.symlink_to(path.readlink())
-        elif path.stat().st_size > _COPIED and os.name != "nt":
+        elif (path.is_dir() or path.stat().st_size > _COPIED) and os.name != "nt":
             copy.symlink_to(path.absolute())
         elif path.is_file():
             shutil.copy2(path, copy)

@@ -43,7 +43,7 @@ class Uv:
         self._settings, self._progress, self._python_for = settings, progress, python_for
 
     def resolve(self, plan: Plan, so_far: Resolution, prefer: Resolution) -> Resolution:
-        for line in (*plan.pip, *plan.constraints):
+        for line in (*plan.pip, *plan.constraints, *plan.overrides):
             _check(line)
         routes, theirs = Routes.for_plan(plan, self._settings), constraints.read(self._settings)
         plan = replace(plan, constraints=(*plan.constraints, *theirs))
@@ -214,6 +214,7 @@ class Uv:
         """Each file's address by its name, with no credentials. PyPI's are on its mirror."""
         python = Path(sys.executable)
         routes = Routes.for_resolution(resolution, self._settings)
+        plan = replace(plan, compiled=(), as_of=None, overrides=())
         resolver = _Resolver(routes, self._progress, plan, resolution, python)
         lines = [p.requirement for p in resolution.pip if p.files and not (p.against and p.url)]
         resolver.uv.metadata += [{"name": p.name} for p in resolution.pip if p.against]
@@ -275,6 +276,7 @@ class _Resolver:
 
         arguments = ["compile", "{}/wanted.txt", "-c", "{}/limits.txt", *self.common]
         arguments += ["--excludes", "{}/excluded.txt", *filter(None, flags)]
+        arguments += ["--overrides", "{}/overrides.txt"] if self.plan.overrides else []
         if self.plan.as_of:
             arguments += [f"--exclude-newer={self.plan.as_of}T23:59:59Z"]
             names = sorted({*self.plan.as_of_exempt, *_BUILD_TOOLS})
@@ -282,6 +284,7 @@ class _Resolver:
         files = {
             "wanted.txt": [*self.uv.links, *self._bound.lines(lines)],
             "limits.txt": constraints,
+            "overrides.txt": self.plan.overrides,
             "excluded.txt": [*self.plan.excluded, *self._bound.direct],
         }
         # uv keeps the versions that its output file already has.
@@ -372,7 +375,8 @@ class _Resolver:
         if wanted not in self._tools:
             # A name that is routed to PyPI counts as asked for, so the plan's are left out.
             routes = replace(self.routes, public=set())
-            own = _Resolver(routes, self.progress, self.plan, self._conda, self.python)
+            plan = replace(self.plan, overrides=(), excluded=(), compiled=())
+            own = _Resolver(routes, self.progress, plan, self._conda, self.python)
             found = own.compile(wanted, self.target, "--only-binary=:all:")
             self._tools[wanted] = tuple(pylock.with_sizes(found, own.urls, own.uv))
         return self._tools[wanted]

@@ -17,9 +17,9 @@ from envfit.indexes import constraints
 from envfit.indexes.records import Resolution
 from envfit.indexes.settings import Settings
 from envfit.matrices import Matrix
-from envfit.model.indexes import FurtherIndex
 from envfit.model.machine import Json, Machine
 from envfit.model.plan import Plan
+from envfit.model.project import Project
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.versions import package_of
@@ -30,7 +30,18 @@ if TYPE_CHECKING:
     from envfit.locks.pick import Picked
 
 # The arguments that say what is wanted, which a lock has already settled.
-_WHAT = ("python", "packages", "project", "relax", "as_of", "without", "toolchain")
+_WHAT = (
+    "python",
+    "packages",
+    "project",
+    "relax",
+    "as_of",
+    "without",
+    "toolchain",
+    "extras",
+    "groups",
+    "no_self",
+)
 
 
 class Choice(NamedTuple):
@@ -53,6 +64,7 @@ def choose(
     *,
     no_lock: bool,
     matrix: Matrix,
+    explain: bool = False,
     **flags: Any,
 ) -> Choice:
     flagged = frameworks or any(flags.get(name) for name in _WHAT)
@@ -66,8 +78,13 @@ def choose(
         switches = {name: value for name, value in flags.items() if name not in _WHAT}
         given = read_indexes(switches.pop("indexes", ()))
         picked = _from_lock(folder, machines, matrix, switches)
-        plan = replace(picked.plan, further=(*given, *addresses(picked.resolution, folder, matrix)))
-        return Choice(Solution((plan,)), picked.resolution, machines=machines, cpu=cpu)
+        project = _locked_project(folder, matrix)
+        # The project's own addresses may hold what a lock leaves out.
+        own = project.indexes if project and picked.resolution.further else ()
+        plan = replace(picked.plan, further=(*given, *own))
+        return Choice(
+            Solution((plan,), project=project), picked.resolution, machines=machines, cpu=cpu
+        )
     if not (no_lock or flagged):
         from envfit.locks.config import find_config
 
@@ -76,7 +93,7 @@ def choose(
                 f"This folder has a team's settings, but no {LOCK}.", hint="Run 'envfit lock'."
             )
     asked = request(frameworks, matrix=matrix, **flags)
-    solution = solved(asked, machines, matrix)
+    solution = solved(asked, machines, matrix, explain=explain)
     if solution.fits and (narrower := _constrained(asked, solution.plans[0], settings)):
         within = solved(narrower, machines, matrix)
         solution, asked = (within, narrower) if within.fits else (solution, asked)
@@ -103,15 +120,12 @@ def _constrained(asked: Request, plan: Plan, settings: Settings) -> Request | No
     return replace(asked, frameworks=tuple(wanted.values())) if moved else None
 
 
-def addresses(resolution: Resolution, folder: Path, matrix: Matrix) -> tuple[FurtherIndex, ...]:
-    """The project's own indexes, whose addresses may hold what a lock leaves out."""
-    if not resolution.further:
-        return ()
+def _locked_project(folder: Path, matrix: Matrix) -> Project | None:
     from envfit.locks.text import read_lock
     from envfit.projects.read import read_project
 
-    project = read_lock(folder / LOCK).inputs.project
-    return read_project(folder / project, matrix).indexes if project else ()
+    inputs = read_lock(folder / LOCK).inputs
+    return read_project(folder / inputs.project, matrix, inputs.parts) if inputs.project else None
 
 
 def _from_lock(

@@ -25,7 +25,7 @@ from envfit.indexes.negotiation import Negotiation
 from envfit.indexes.records import Resolution
 from envfit.indexes.settings import Settings, digest_of
 from envfit.installer.choice import Choice
-from envfit.installer.retry import Failure, Unproven, without_installs
+from envfit.installer.retry import Failure, Unproven, for_project, without_installs
 from envfit.installer.update import Outcome, Status, Update
 from envfit.matrices import Matrix, load_matrix
 from envfit.model.diagnosis import Fix
@@ -139,7 +139,14 @@ def install_choice(
         raise
     choice = choice._replace(solution=solution)
     result = replace(result, solution=solution, **outcome._asdict(), warnings=tuple(warnings))
-    if result.status == "failed":
+    if result.verification and result.verification.is_the_projects_fault:
+        flags = prefix_flag(result.prefix) + (
+            ("--no-lock",) if choice.request and has_lock() else ()
+        )
+        result = replace(
+            result, fixes=tuple(for_project(result.verification, choice, flags, matrix))
+        )
+    elif result.status == "failed":
         flags = prefix_flag(result.prefix) + (("--kernel", kernel) if kernel else ())
         flags += ("--no-lock",) if choice.request and has_lock() else ()
         result = _with_fixes(result, choice, flags, matrix)
@@ -162,6 +169,7 @@ def _job(
     abouts = {build.name: matrix.find_framework(build.name) for build in plan.builds}
     modules = sorted({about.module if about else name for name, about in abouts.items()})
     typed = [line.written for line in choice.request.packages] if choice.request else []
+    project = choice.solution.project.root if choice.solution.project else ""
     plan = plan if kernel is None else replace(plan, pip=(*plan.pip, jupyter.PACKAGE))
     return Job(
         plan,
@@ -174,6 +182,7 @@ def _job(
         typed,
         choice.cpu,
         matrix,
+        project,
     )
 
 

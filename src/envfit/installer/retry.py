@@ -1,8 +1,10 @@
 """What to try after an install that failed its checks. Nothing here repeats what failed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from datetime import timedelta
+from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
@@ -10,6 +12,7 @@ from envfit.explain.commands import command_line
 from envfit.explain.solution import Solution, solved
 from envfit.installer.choice import Choice
 from envfit.matrices import Matrix
+from envfit.matrices.names import known_names
 from envfit.model.diagnosis import Diagnosis, Fix
 from envfit.model.plan import Plan
 from envfit.model.request import Request
@@ -19,6 +22,9 @@ from envfit.model.versions import minor, specifier
 from envfit.projects.specs import read_packages
 from envfit.solver.history import lines_by_distance
 from envfit.workspace import CONFIG
+
+if TYPE_CHECKING:
+    from envfit.verifier.result import Verification
 
 _RELEASES_TRIED = 6
 
@@ -113,6 +119,41 @@ class Failure:
             key, lines = "frameworks", [f"{build.name}!={minor(build.version)}"]
         listed = ", ".join(f'"{line}"' for line in lines)
         return Fix(f"Put {listed} under '{key}' in {CONFIG}, and lock again.", "envfit lock")
+
+
+def for_project(
+    verification: "Verification", choice: Choice, flags: Sequence[str], matrix: Matrix
+) -> Iterator[Fix]:
+    """The stack works, and the project's own code does not start on it."""
+    details = " ".join(check.detail for check in verification.checks if check.status == "failed")
+    modules = dict.fromkeys(re.findall(r"No module named '(\w+)'", details))
+    known = [name for module in modules if (name := known_names(matrix).from_module(module))]
+    plan, asked = choice.solution.plans[0], choice.request
+    if unknown := [module for module in modules if not known_names(matrix).from_module(module)]:
+        yield Fix(f"Find the package that has {' and '.join(unknown)}, and name it with --with.")
+    if asked is None:
+        yield Fix(
+            f"Put what it lacks under 'dependencies' in {CONFIG}, and lock again.", "envfit lock"
+        )
+        return
+    tries = (
+        [
+            (
+                f"Add {' and '.join(known)}.",
+                replace(asked, packages=asked.packages + read_packages(known, matrix)[1]),
+            )
+        ]
+        if known
+        else []
+    )
+    if not modules:
+        day = (plan.as_of or min(build.released for build in plan.builds)) - timedelta(days=365)
+        tries.append(("If a package is too new for it, go back a year.", replace(asked, as_of=day)))
+    for summary, request in tries:
+        solution = solved(request, choice.machines, matrix)
+        if solution.fits and solution.arguments is not None:
+            words = ("envfit", "install", *solution.arguments, *flags)
+            yield Fix(summary, command_line(words, plan.platform))
 
 
 def without_installs(diagnosis: Diagnosis) -> Diagnosis:

@@ -82,6 +82,8 @@ class Update:
         if not receipt.built:  # its files are still links into the caches
             integrity.detach(job.prefix, integrity.expected(previous.packages))
             receipt = replace(receipt, built=receipt.built_at(job.prefix), startup_key="")
+        if receipt.project != job.project:
+            receipt = replace(receipt, project=job.project, startup_key="")
         receipt = job.refresh(receipt)
         if edited := sorted(previous.condition.edited):
             more = f" and {len(edited) - 1} more" if edited[1:] else ""
@@ -127,7 +129,8 @@ class Update:
         if self.verify:
             job.start_up(with_contents(receipt, folder, kept), folder, folder).write(folder)
             verification = self._check(folder)
-            if verification.status == "failed" and previous and self._is_worth_keeping(previous):
+            broken = verification.status == "failed" and not verification.is_the_projects_fault
+            if broken and previous and self._is_worth_keeping(previous):
                 return self._checked(outcome._replace(action="undone"), verification)
         receipt = job.start_up(with_contents(receipt, folder, kept), folder, job.prefix)
         if verification and verification.status == "passed":

@@ -1,5 +1,6 @@
 """What a lock has for one machine, or the command that would make it have something."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -29,11 +30,13 @@ from envfit.model.requirement import Requirement
 from envfit.model.versions import package_of
 from envfit.projects.read import read_project
 from envfit.solver.choice import is_blocked, wanted_host
-from envfit.solver.demands import demands_of, imported_frameworks
+from envfit.solver.demands import demands_of
 from envfit.solver.fleet.kinds import collapse
+from envfit.solver.imports import imported_frameworks
 from envfit.solver.refusal import refusal
 from envfit.workspace import LOCK
 
+_FIRST_FILES = re.compile(r"(?i)[^/]*\.(txt|ya?ml)|pyproject\.toml|setup\.(py|cfg)")
 _STRANGERS = "is PyPI's, and the project takes it from"
 
 
@@ -153,15 +156,19 @@ def with_requirements(inputs: Inputs, project: Project | None) -> Inputs:
     """With the project's lines as they are written: neither comments nor matrices change them."""
     lines = [line.written for line in project.left_out if line.written] if project else []
     lines += [line.written for line in project.index_lines if line.written] if project else []
+    stated: list[str] = []
     for line in project.dependencies if project else ():
         role = "constraint" if line.constraint else line.group
-        lines.append(f"{line.written} ({role})" if role else line.written)
+        (stated if line.basis else lines).append(
+            f"{line.written} ({role})" if role else line.written
+        )
     imports = tuple(module for module, _ in project.imports) if project else ()
     stored = tuple(map(_as_stored, lines))
     indexes = project.indexes if project else ()
     ties = tuple(f"{name} from {index.name}" for index in indexes for name in index.packages)
     inputs = replace(inputs, requirements=stored, imports=imports, ties=ties, recorded=LATER_KINDS)
-    return inputs.canonical()
+    day = project.dated.day if project and project.dated else None
+    return replace(inputs, stated=tuple(map(_as_stored, stated)), day=day).canonical()
 
 
 def _as_stored(line: str) -> str:
@@ -181,7 +188,31 @@ def outdating(lock: Lock, inputs: Inputs, project: Project | None, matrix: Matri
         _as_stored(line) for line in old.requirements if "ties" in old.recorded or line not in named
     )
     old = replace(old, requirements=tuple(lines))
+    if "stated" not in old.recorded:
+        inputs = _as_read_then(inputs, old, project)
     return [*inputs.as_recorded_by(old).changes_since(old), *_strangers(lock, project, matrix)]
+
+
+def _as_read_then(inputs: Inputs, old: Inputs, project: Project | None) -> Inputs:
+    """Such a lock's writer merged optional files in, and read fewer kinds of file and line."""
+
+    def bare(line: str) -> str:
+        return re.sub(r" \([\w-]+\)$", "", line)
+
+    then = {bare(line): line for line in old.requirements}
+    places = [(one.written, one.place.file) for one in project.dependencies] if project else []
+    places += [(one.written, one.place.file) for one in project.left_out] if project else []
+    files = {file for text, file in places if _as_stored(text) in then}
+    unread = {
+        _as_stored(text)
+        for text, file in places
+        if file not in files and not _FIRST_FILES.fullmatch(file)
+    }
+    now = {bare(line) for line in inputs.requirements} - unread | (
+        {*map(bare, inputs.stated)} & then.keys()
+    )
+    kept = [line for line in old.requirements if bare(line) in now]
+    return replace(inputs, requirements=(*kept, *sorted(now - then.keys())))
 
 
 def _strangers(lock: Lock, project: Project | None, matrix: Matrix) -> Iterator[str]:
@@ -222,7 +253,9 @@ def stale_changes(lock: Lock, folder: Path, matrix: Matrix) -> list[str]:
         if not inputs.frameworks and inputs.project is None:
             inputs = replace(inputs, project=lock.inputs.project)
         inputs = replace(inputs, machines=inputs.machines or lock.inputs.machines)
-        project = read_project(folder / inputs.project, matrix) if inputs.project else None
+        project = (
+            read_project(folder / inputs.project, matrix, inputs.parts) if inputs.project else None
+        )
     except InputError as error:
         return [f"its inputs cannot be read: {error.message.removesuffix('.')}"]
     return outdating(lock, with_requirements(inputs, project), project, matrix)

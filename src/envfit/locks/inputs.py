@@ -12,8 +12,9 @@ from envfit.explain.names import named
 from envfit.model.fields import like
 from envfit.model.machine import Gpu, Json, Machine
 from envfit.model.platforms import Platform
+from envfit.model.project import Parts
 from envfit.model.request import SWITCHES
-from envfit.model.versions import Driver
+from envfit.model.versions import Driver, canonical_name
 
 # The most that `--gpu 8xA100` takes.
 _MOST_REPEATS = 16
@@ -138,12 +139,18 @@ class Inputs:
     allow_jit: bool = False
     toolchain: bool = False
     without: _Texts = ()
+    extras: _Texts = ()
+    groups: _Texts = ()
+    no_self: bool = False
     # In a lock only: the lines of the project's files.
     requirements: tuple[str, ...] = ()
     # In a lock only: the outside modules that the project's code imports.
     imports: tuple[str, ...] = ()
     # In a lock only: which index the project ties each package to.
     ties: tuple[str, ...] = ()
+    # In a lock only: what the project says outside its dependency files, and the day it is from.
+    stated: tuple[str, ...] = ()
+    day: date | None = None
     # In a lock only: those of `LATER_KINDS` that its writer knew.
     recorded: tuple[str, ...] = ()
     machines: tuple[Annotated[Member, _member], ...] = ()
@@ -151,6 +158,11 @@ class Inputs:
     @property
     def names(self) -> list[str]:
         return [name for member in self.machines for name in member.names]
+
+    @property
+    def parts(self) -> Parts:
+        extras, groups = (tuple(map(canonical_name, names)) for names in (self.extras, self.groups))
+        return Parts(extras, groups, self.no_self)
 
     def canonical(self) -> "Inputs":
         """Equal for inputs that differ only in their order."""
@@ -181,7 +193,7 @@ class Inputs:
             now, before = getattr(self, key), getattr(old, key)
             yield from (f"{key}: removed {item}" for item in before if item not in now)
             yield from (f"{key}: added {item}" for item in now if item not in before)
-        for key in ("python", "project", "indexes", "as_of", *SWITCHES):
+        for key in ("python", "project", "indexes", "as_of", "no_self", *SWITCHES):
             now, before = getattr(self, key), getattr(old, key)
             if now != before:
                 yield f"{key}: {_shown(before)} -> {_shown(now)}"
@@ -194,8 +206,18 @@ class Inputs:
             yield from [f"machines: {verb} {named(names)}"] if names else []
 
 
-_LISTS = ("frameworks", "dependencies", "without", "requirements", "imports", "ties")
-_LOCK_ONLY = ("requirements", "imports", "ties", "recorded")
+_LISTS = (
+    "frameworks",
+    "dependencies",
+    "without",
+    "extras",
+    "groups",
+    "stated",
+    "requirements",
+    "imports",
+    "ties",
+)
+_LOCK_ONLY = ("requirements", "imports", "ties", "stated", "day", "recorded")
 # What every lock records. This never grows: a new field of `Inputs` is a later kind by itself.
 _FIRST_KINDS = """
 frameworks dependencies python project as_of relax cpu require_gpu all_gpus strict_driver allow_jit

@@ -124,6 +124,9 @@ def with_flags(
     indexes: Iterable[str] = (),
     as_of: str | date | None = None,
     without: Iterable[str] = (),
+    extras: Iterable[str] = (),
+    groups: Iterable[str] = (),
+    no_self: bool = False,
     **switches: bool,
 ) -> Inputs:
     """`inputs`, with each key replaced for which an argument of `solve` is given."""
@@ -135,6 +138,9 @@ def with_flags(
         "frameworks": tuple(" ".join(text.split()) for text in frameworks),
         "dependencies": tuple(" ".join(text.split()) for text in packages),
         "without": read_names(without, "--without"),
+        "extras": read_names(extras, "--extra"),
+        "groups": read_names(groups, "--group"),
+        "no_self": no_self,
         "python": python and python.strip(),
         "project": project,
         "indexes": tuple(f"{i.name}={portable(i.url, folder)}" for i in read_indexes(indexes)),
@@ -157,6 +163,7 @@ def request_of(inputs: Inputs, folder: Path, matrix: Matrix) -> Request:
         project=None if inputs.project is None else folder / inputs.project,
         as_of=inputs.as_of,
         without=inputs.without,
+        **inputs.parts._asdict(),
         **{name: getattr(inputs, name) for name in SWITCHES},
         matrix=matrix,
     )

@@ -87,7 +87,13 @@ def dumps(lock: Lock) -> str:
 def _format(lock: Lock) -> int:
     """The first that holds it. Format 1's readers would build a bound source in isolation."""
     packages = (package for stack in lock.stacks for package in stack.resolution.pip)
-    return 2 if lock.inputs.without or any(package.against for package in packages) else 1
+    return (
+        2
+        if lock.inputs.without
+        or any(lock.inputs.parts)
+        or any(package.against for package in packages)
+        else 1
+    )
 
 
 def _totals(lock: Lock) -> Json:

@@ -22,6 +22,7 @@ from envfit.locks.text import dumps, read_lock
 from envfit.locks.warnings import assumed_drivers, differences
 from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
+from envfit.model.project import Dated
 from envfit.model.request import Request
 from envfit.model.versions import canonical_name
 from envfit.projects.find import has_project
@@ -112,6 +113,7 @@ def _attempt(job: Job) -> tuple[Locking, dict[Path, str]]:
     asked = asked.with_machines(added)
 
     request = team.request_of(asked.canonical(), folder, matrix)
+    request = _on_its_day(request, earlier, job)
     inputs = with_requirements(asked, request.project)
     if job.check and earlier:
         changes = tuple(outdating(earlier, inputs, request.project, matrix))
@@ -143,6 +145,15 @@ def _attempt(job: Job) -> tuple[Locking, dict[Path, str]]:
         moves = tuple(new.changes_since(earlier)) if earlier else ()
         result = replace(result, status="written", changes=changes + moves)
     return _told(result, matrix), texts
+
+
+def _on_its_day(request: Request, earlier: Lock | None, job: Job) -> Request:
+    """A lock keeps the day that it was made for, until all of it is upgraded."""
+    if request.project is None or (earlier is None and job.upgrade is not True):
+        return request
+    day = earlier.inputs.day if earlier and job.upgrade is not True else None
+    project = replace(request.project, dated=Dated(day, "lock") if day else None)
+    return replace(request, project=project)
 
 
 def _told(result: Locking, matrix: Matrix) -> Locking:

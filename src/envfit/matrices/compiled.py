@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from functools import cache
 from typing import NamedTuple
 
@@ -194,8 +195,15 @@ def has_toolchain(cuda: Version | None, platform: Platform, matrix: Matrix) -> b
 def build_tools(builds: tuple[Artifact, ...], matrix: Matrix) -> Iterator[Pin]:
     """Those that an extension of these frameworks gets, whatever it declares."""
     for row in matrix.rows(TOOLS):
-        if any(b.name == row.framework and b.version in row.beside for b in builds):
+        beside = any(b.name == row.framework and b.version in row.beside for b in builds)
+        if beside or not (row.framework or row.sign or row.before):
             yield from map(Pin.parse, row.requires)
+
+
+def tools_of(day: date, matrix: Matrix) -> tuple[str, ...]:
+    """What the packages of a day took for granted in every environment."""
+    rows = [row for row in matrix.rows(TOOLS) if row.before and day < row.before]
+    return min(rows, key=lambda row: row.before or day).requires if rows else ()
 
 
 def older_tools(output: str, matrix: Matrix) -> list[str]:

@@ -2,11 +2,15 @@
 
 import fnmatch
 import re
+from collections.abc import Sequence
+from datetime import date
 from functools import cache, cached_property
+
+from packaging.version import Version
 
 from envfit.matrices import Matrix
 from envfit.matrices.tables.compiled import COMPILED, Compiled
-from envfit.matrices.tables.projects import COMPANION, GROUP, PACKAGE, Companion, Package
+from envfit.matrices.tables.projects import COMPANION, GROUP, PACKAGE, RELEASES, Companion, Package
 from envfit.model.versions import canonical_name
 
 
@@ -52,7 +56,30 @@ class Names:
     def _modules(self) -> dict[str, str]:
         known = (*self.packages, *self.companions, *self.compiled)
         plain = {name.replace("-", "_"): name for name in known}
+        plain = {m: name for m, name in plain.items() if not self._is_imported_otherwise(name)}
         return plain | {module: r.name for r in self.packages.values() for module in r.modules}
+
+    def _is_imported_otherwise(self, name: str) -> bool:
+        package = self.packages.get(name)
+        return bool(package and package.modules)
+
+    @cached_property
+    def _days(self) -> dict[str, tuple[tuple[Version, date], ...]]:
+        days = {row.name: row.days for row in self._matrix.rows(RELEASES)}
+        return days | {row.name: row.released for row in self.compiled.values()}
+
+    def days(self, name: str) -> Sequence[tuple[Version, date]]:
+        """A package's or a framework's releases, or the first of each series; oldest first."""
+        if about := self._matrix.find_framework(name):
+            return sorted(
+                {b.version: b.released for b in self._matrix.builds(about.framework)}.items()
+            )
+        return self._days.get(name, ())
+
+    def providers(self, name: str) -> set[str]:
+        """The packages that have the same modules as this one."""
+        package, compiled = self.packages.get(name), self.compiled.get(name)
+        return {name, *(package.rivals if package else ()), compiled.earlier if compiled else name}
 
     def role(self, name: str) -> str | None:
         """The role of the first `[[group]]` that holds `name`."""

@@ -9,7 +9,7 @@ from packaging.version import Version
 from envfit.model.indexes import FurtherIndex
 from envfit.model.machine import Gpu, Json
 from envfit.model.platforms import Platform
-from envfit.model.project import Change, LeftOut
+from envfit.model.project import Change, LeftOut, MissingImport
 from envfit.model.reason import Reason
 from envfit.model.stack import UNVERSIONED, Artifact, Pins, Stack, Variables
 from envfit.model.versions import Capability, Driver, Releases, minor, specifier
@@ -78,6 +78,9 @@ class Plan:
     capabilities: tuple[Capability, ...] = ()
     # The packages that are carried as they were asked for, and that only a resolver can judge.
     unresolved: tuple[str, ...] = ()
+    missing_imports: tuple[MissingImport, ...] = ()
+    # Requirements that take the place of whatever else is asked of their packages.
+    overrides: tuple[str, ...] = ()
     indexes: tuple[Index, ...] = ()
     # Those of the flags and the project, in order of rank.
     further: tuple[FurtherIndex, ...] = ()
@@ -106,6 +109,8 @@ class Plan:
     title: str = ""
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The warnings, in a few lines; None if they are few as they are.
+    brief: tuple[str, ...] | None = None
 
     @property
     def stack(self) -> Stack:
@@ -143,6 +148,8 @@ class Plan:
                 for one in self.compiled
             ],
             "unresolved": list(self.unresolved),
+            "missing_imports": [one.to_json() for one in self.missing_imports],
+            "overrides": list(self.overrides),
             "conda": list(self.conda),
             "pip": list(self.pip),
             "find_links": [link for index in self.indexes for link in index.links],

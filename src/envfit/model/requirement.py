@@ -1,6 +1,6 @@
 """One thing that is asked for, and where."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
@@ -44,6 +44,10 @@ class Requirement(NamedTuple):
     editable: bool = False
     # The framework that its source, which has been read, compiles kernels against.
     extends: str = ""
+    # What it was read from, if not from a dependency file; in order of trust.
+    basis: Literal["", "lock", "code", "docker", "readme"] = ""
+    # Whether it replaces what other packages ask of this one.
+    override: bool = False
 
     def __str__(self) -> str:
         """The requirement as pip, or conda, reads it."""

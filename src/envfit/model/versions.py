@@ -87,7 +87,7 @@ def canonical_name(name: str) -> str:
 
 def package_of(requirement: str) -> str:
     """The canonical name that a requirement starts with."""
-    return canonical_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
+    return canonical_name(re.split(r"[^\w.-]", requirement.removeprefix("-e "), maxsplit=1)[0])
 
 
 class Pin(NamedTuple):

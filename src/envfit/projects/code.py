@@ -5,6 +5,7 @@ Patterns and not `ast`: old repos hold Python 2 and notebook magics, and a parse
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -24,6 +25,14 @@ _IMPORT = re.compile(
 # Code that copes with several releases: `try:`, or a test of a version or an attribute.
 _GUARD = re.compile(r"try\s*:|except\b|(?:el)?if\b.*(?:version|hasattr|tf2|TYPE_CHECKING)", re.I)
 _LOOK_BACK = 300
+_ASSERT = re.compile(
+    r"(?m)^assert \(?(\w+)\.__version__"
+    r"""(?: ?([=<>]=) ?["']([\d.]*\d)|\.startswith\(["']([\d.]+))["']"""
+)
+# As in `mmcv_minimum_version = '1.3.17'`, beside an assert.
+_BOUND = re.compile(
+    r"""(?mi)^([a-z]+)_(min|max)(?:imum)?(?:_version)? = ["']([\d.]*\d(?:rc\d)?)["']"""
+)
 
 
 class Mention(NamedTuple):
@@ -37,6 +46,8 @@ class Reading(NamedTuple):
     # Top-level modules that are imported whatever happens, with their lines.
     imports: dict[str, int]
     mentions: list[Mention]
+    # Those that a function or a branch imports, with no `try` or version test around it.
+    lazy: dict[str, int]
 
 
 class Watcher:
@@ -51,17 +62,20 @@ class Watcher:
 
     def read(self, source: str) -> Reading:
         if "import" not in source:
-            return Reading({}, [])
+            return Reading({}, [], {})
         code = _bare(source)
         imports: dict[str, int] = {}
         aliases: dict[str, str | None] = {}
         found: list[tuple[int, str, str]] = []
+        nested: dict[str, list[int]] = {}
         line = position = 0
         for start, indented, alias, meaning, name in _imports(code):
             root = name.partition(".")[0]
             if not indented and root not in imports:
                 line, position = line + code.count("\n", position, start), start
                 imports[root] = line
+            elif indented and root not in sys.stdlib_module_names:
+                nested.setdefault(root, []).append(start)
             if root in self._roots:
                 found.append((start, name, name))
                 # Bound twice over, as by `try: import a as b; except: import c as b`.
@@ -69,7 +83,7 @@ class Watcher:
         for alias, bound in aliases.items():
             if bound and bound in self._parents:
                 found += _attributes(code, alias, bound)
-        return Reading(imports, self._mentions(code, found))
+        return Reading(imports, self._mentions(code, found), _unguarded(code, nested))
 
     def _mentions(self, code: str, found: list[tuple[int, str, str]]) -> list[Mention]:
         hits = sorted((at, w, written) for at, name, written in found if (w := self._under(name)))
@@ -87,6 +101,27 @@ class Watcher:
         while name and name not in self._names:
             name = name.rpartition(".")[0]
         return name or None
+
+
+def _unguarded(code: str, nested: dict[str, list[int]]) -> dict[str, int]:
+    lines = code.split("\n") if nested else []
+    firsts = {module: code.count("\n", 0, starts[0]) for module, starts in nested.items()}
+    return {module: line for module, line in firsts.items() if not _guarded(lines, line)}
+
+
+def asserted(source: str) -> Iterator[tuple[int, str, str]]:
+    """The line, the module and the range of each version that the code insists on."""
+    if "__version__" not in source or "assert" not in source:
+        return
+    for found in _ASSERT.finditer(source):
+        module, operator, exact, start = found.groups()
+        versions = f"{operator}{exact}" if exact else f"=={start.rstrip('.')}.*"
+        yield source.count("\n", 0, found.start()) + 1, module, versions
+    for found in _BOUND.finditer(source):
+        module, end, version = found.groups()
+        is_open = re.search(rf"(?i)<\s*(\w+\()?{module}_max", source)
+        operator = ">=" if end.lower() == "min" else "<" if is_open else "<="
+        yield source.count("\n", 0, found.start()) + 1, module.lower(), operator + version
 
 
 def _bare(source: str) -> str:

@@ -1,235 +1,205 @@
-"""Gathers a project's dependency files, with their includes, into one `Project`."""
+"""All that a repository says, as one `Project`.
 
-import os
-import re
-from dataclasses import replace
+In order of trust: its dependency files, another tool's lock, its code's asserts, its Dockerfile,
+its README. A later one only narrows what the earlier ones leave open.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from envfit.errors import InputError
-from envfit.files import MB, read_text
+from packaging.specifiers import SpecifierSet
+
+from envfit.errors import InputError, did_you_mean
+from envfit.files import read_text
 from envfit.matrices import Matrix
-from envfit.matrices.names import known_names
-from envfit.model.indexes import FurtherIndex, is_under
-from envfit.model.project import IndexLine, LeftOut, Project
+from envfit.model.project import LeftOut, Parts, Project
 from envfit.model.requirement import Place, Requirement
-from envfit.projects import find
-from envfit.projects.files import conda, pyproject, requirements, setuptools
-from envfit.projects.files.declared import COUNT_LIMIT, Declared, Local, broken, shown, with_wheel
-from envfit.projects.scan import scan
+from envfit.projects import find, own
+from envfit.projects.dates import dated
+from envfit.projects.files import commands, locks
+from envfit.projects.gather import SIZE_LIMIT, Gatherer
+from envfit.projects.scan import Scan, scan
+from envfit.projects.source import is_package
 
-SIZE_LIMIT = 1 * MB
-_LINES_LIMIT = 20_000
-_DEPTH_LIMIT = 50
-_RIVALS = 20
-_ELSEWHERE = re.compile(
-    r"(?:^|[-_.])(cpu|tpu|xpu|npu|rocm|amd|mps|mac|macos|osx|apple|m1|win|windows|docs?|colab)[-_.]"
-)
-_SOURCE = "it is source code, of which only the dependencies are; use 'pip install --no-deps -e'"
-_OWN_INDEX = "a framework's own index serves only the build that the plan chose"
-# `pip freeze` in a conda environment names the folder where conda built each package.
-_CONDA_BUILD = re.compile(r"[/\\][\w.-]+_\d{10,13}[/\\]work\b|[/\\](conda-bld|feedstock_root)[/\\]")
-_ALONE = "to use it, give it to --project"
+_EVERYTHING = Parts()
+_UNUSED = "the code does not import it; to build it, add --with 'NAME @ file://PATH'"
+_EMPTY = "this submodule is empty; run 'git submodule update --init --recursive'"
 
 
-def read_project(path: str | Path, matrix: Matrix) -> Project:
-    """A folder with all its dependency files, or one file; and the code beside them."""
+def read_project(path: str | Path, matrix: Matrix, parts: Parts = _EVERYTHING) -> Project:
+    """A folder with all that it says, or one file; and the code beside them."""
     given = Path(path).expanduser()
     if not str(path) or not (given.is_dir() or given.is_file()):
         raise InputError(f"The project {str(path)!r} is neither a folder nor a file.")
     root = given if given.is_dir() else given.parent
     if given.is_file() and root.name.lower() == "requirements":
         root = root.parent
-    gatherer = _Gatherer(root, matrix)
+    found, code = Gatherer(root, matrix), scan(root, matrix)
     if given.is_dir():
-        gatherer.add_folder()
+        found.add_folder()
+        _add_own(found, code)
     else:
-        gatherer.add(given)
-    code = scan(root, matrix)
+        found.add(given)
+    found.dependencies = _chosen(found, parts)
+    files = [name for name in found.files if not name.startswith("..")]
+    guides = {guide.relative_to(root).as_posix(): _text(guide) for guide in find.guides(root)}
+    if given.is_dir():
+        files += _add_lock(found)
+        _add_hints(found, code, guides)
+    scripts = own.scripts(code, commands.scripts_run("\n".join(guides.values())))
+    installed = any(line.url == root.resolve().as_uri() for line in found.dependencies)
     return Project(
         str(path),
-        tuple(gatherer.files),
-        tuple(gatherer.dependencies),
-        (*gatherer.left_out, *code.unread),
-        code.uses,
+        tuple(found.files),
+        tuple(found.dependencies),
+        (*found.left_out, *code.unread),
+        tuple(code.uses),
         code.imports,
-        tuple(gatherer.indexes),
-        code.compiles,
+        tuple(found.indexes),
+        tuple(sorted(code.compiles.items())),
+        code.needs,
+        parts,
+        dated(root, files if found.lists_packages else (), found.dependencies, matrix),
+        str(root.resolve()),
+        scripts,
+        own.command(root, scripts, installed=installed),
     )
 
 
-class _Gatherer:
-    def __init__(self, root: Path, matrix: Matrix) -> None:
-        self.root, self.names = root, known_names(matrix)
-        self._own_indexes = matrix.index_urls.values()
-        self.indexes: list[IndexLine] = []
-        self.files: list[str] = []
-        self.dependencies: list[Requirement] = []
-        self.left_out: list[LeftOut] = []
-        self._seen: set[tuple[Path, bool, tuple[str, ...]]] = set()
+def _add_own(found: Gatherer, code: Scan) -> None:
+    """The project itself, and the extensions in its subfolders."""
+    root = found.root
 
-    def add_folder(self) -> None:
-        for path in find.main_files(self.root):
-            self.add(path)
-        for path in find.further_files(self.root):
-            # For another machine or job, or a second description of the whole environment.
-            apart = _ELSEWHERE.search(path.name.lower()) or path.suffix.lower() != ".txt"
-            if not (apart and self.dependencies):
-                self.add(path, whole=True)
-            elif self._name(path) not in self.files:
-                why = f"it seems to describe another environment; {_ALONE}"
-                self.left_out.append(LeftOut(Place(self._name(path)), "", why))
-        for path in find.unread_files(self.root):
-            self.left_out.append(LeftOut(Place(path.name), "", "envfit does not read its format"))
+    def is_listed(folder: Path) -> bool:
+        address = folder.resolve().as_uri()
+        return any(line.url == address and not line.group for line in found.dependencies)
 
-    def add(self, path: Path, *, whole: bool = False) -> None:
-        """Add a file, less what an earlier one contradicts: those lines or, if `whole`, all."""
-        declared = self._load(path, ())
-        _refuse_contradictions(declared.dependencies)
-        earlier = _by_name(self.dependencies)
-        clashes = {d: rival for d in declared.dependencies if (rival := _rival(d, earlier))}
-        if whole and clashes:
-            why = f"it contradicts {next(iter(clashes.values())).place}; {_ALONE}"
-            self.left_out.append(LeftOut(Place(self._name(path)), "", why))
-            self.files = [name for name in self.files if name != self._name(path)]
-            return
-        self.dependencies += [d for d in declared.dependencies if d not in clashes]
-        self.left_out += declared.left_out
-        for one in declared.indexes:
-            if is_under(one.further.address, self._own_indexes):
-                self.left_out.append(LeftOut(one.place, one.written, _OWN_INDEX))
-            else:
-                self.indexes.append(one)
-        for line, rival in clashes.items():
-            self.left_out.append(LeftOut(line.place, line.written, f"it contradicts {rival.place}"))
-
-    def _name(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.root)).as_posix()
-
-    def _load(
-        self,
-        path: Path,
-        chain: tuple[Path, ...],
-        constraint: bool = False,
-        extras: tuple[str, ...] = (),
-    ) -> Declared:
-        """A file with all that it includes. `chain` holds the files that led here."""
-        key = (path.resolve(), constraint, extras)
-        if key in self._seen:
-            return Declared()
-        self._seen.add(key)
-        declared = self._parse(path)
-        declared.dependencies = [
-            d._replace(
-                constraint=d.constraint or constraint, group="" if d.group in extras else d.group
-            )
-            for d in declared.dependencies
-        ]
-        declared.indexes = [
-            i._replace(further=_placed(i.further, path.parent)) for i in declared.indexes
-        ]
-        chain += (path.resolve(),)
-        parts = []
-        for include in declared.includes:
-            target = find.existing(path.parent / include.path.replace("\\", "/"))
-            self._check_include(target, include.place, chain)
-            parts.append(self._load(target, chain, constraint or include.constraint))
-        parts += [self._local(local, path.parent, chain) for local in declared.locals]
-        for part in parts:
-            declared.dependencies += part.dependencies
-            declared.left_out += part.left_out
-            declared.indexes += part.indexes
-        if len(declared.dependencies) > COUNT_LIMIT:
-            raise InputError(f"{path} is over the limit of {COUNT_LIMIT:,} requirements.")
-        return declared
-
-    def _parse(self, path: Path) -> Declared:
-        name, text = self._name(path), read_text(path, SIZE_LIMIT)
-        if text.count("\n") > _LINES_LIMIT:
-            raise InputError(f"{path} is over the limit of {_LINES_LIMIT:,} lines.")
-        suffix = path.suffix.lower()
-        if suffix in (".yml", ".yaml"):
-            declared = conda.read(text, name, self.names)
-        elif reader := _READERS.get(suffix):
-            declared = reader(text, name)
-        elif conda.is_list(text):
-            declared = conda.read_list(text, name, self.names)
-        else:
-            declared = requirements.read(text, name)
-        if declared != Declared() and name not in self.files:
-            self.files.append(name)
-        return declared
-
-    def _check_include(self, target: Path, place: Place, chain: tuple[Path, ...]) -> None:
-        name = shown(self._name(target))
-        if not target.is_file():
-            raise broken(place, f"it includes {name}, which is not a file")
-        if target.resolve() in chain:
-            cycle = [path.name for path in chain[chain.index(target.resolve()) :]]
-            raise broken(place, f"its includes form a cycle: {' -> '.join([*cycle, target.name])}")
-        if len(chain) >= _DEPTH_LIMIT:
-            raise broken(place, f"includes are nested over the limit of {_DEPTH_LIMIT}")
-
-    def _local(self, local: Local, beside: Path, chain: tuple[Path, ...]) -> Declared:
-        path, line, result = beside / local.path.replace("\\", "/"), local.dependency, Declared()
-        if line.group:
-            result.dependencies.append(line)
-        elif os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it takes any text for a name
-            # Installed with the rest, it would bring back the pins that were refitted.
-            result.leave(line.place, line.written, _SOURCE)
-            for file in find.main_files(path):
-                if file.name.lower() in find.PACKAGING and len(chain) < _DEPTH_LIMIT:
-                    part = self._load(file, chain, extras=line.extras)
-                    result.dependencies += part.dependencies
-                    result.left_out += part.left_out
-                    result.indexes += part.indexes
-        elif os.path.isfile(path):  # noqa: PTH113
-            result.dependencies.append(
-                with_wheel(line, path.name)._replace(url=path.resolve().as_uri())
-            )
-        elif self.names.is_fitted(line.name) or (
-            _CONDA_BUILD.search(local.path) and self.names.from_conda(line.name) == line.name
-        ):
-            result.dependencies.append(line)
-            result.leave(line.place, line.name, "its path is not here, so it is taken by name")
-        else:
-            why = "its path does not exist, and its name on PyPI may be a stranger's"
-            result.leave(line.place, line.written, why)
-        return result
+    if is_package(root) and not is_listed(root):
+        files = (file for file in find.main_files(root) if file.name.lower() in find.PACKAGING)
+        found.add_package(root, Place([*files][-1].name))
+    for name, is_used in own.extensions(root, code, found.matrix):
+        if is_used and not is_listed(root / name):
+            found.add_package(root / name, Place(f"{name}/setup.py"))
+        elif not is_listed(root / name):
+            found.left_out.append(LeftOut(Place(f"{name}/setup.py"), "", _UNUSED))
+    found.left_out += [LeftOut(place, name, _EMPTY) for place, name in own.empty_submodules(root)]
 
 
-_READERS = {".toml": pyproject.read, ".cfg": setuptools.read_cfg, ".py": setuptools.read_py}
-
-
-def _placed(index: FurtherIndex, beside: Path) -> FurtherIndex:
-    if not index.address or "://" in index.address or index.address.startswith("$"):
-        return index
-    return replace(index, address=(beside / index.address.removeprefix("file:")).resolve().as_uri())
-
-
-def _by_name(dependencies: list[Requirement]) -> dict[str, list[Requirement]]:
-    named: dict[str, list[Requirement]] = {}
-    for dependency in dict.fromkeys(dependencies):
-        lines = named.setdefault(dependency.name, [])
-        # Every pair is compared, and no real project limits one package so often.
-        if dependency.versions and not dependency.group and len(lines) < _RIVALS:
-            lines.append(dependency)
-    return named
-
-
-def _rival(line: Requirement, named: dict[str, list[Requirement]]) -> Requirement | None:
-    """A line that can never hold together with `line`."""
-    rivals = (
-        other
-        for other in ([] if line.group else named.get(line.name, []))
-        if other.marker == line.marker and other.versions.is_disjoint(line.versions)
+def _chosen(found: Gatherer, parts: Parts) -> list[Requirement]:
+    """With the optional parts that are wanted. No index is asked for the project's own names."""
+    top = found.root.resolve().as_uri()
+    folders = {
+        line.name: line.url
+        for line in found.dependencies
+        if line.editable and line.url.startswith("file:")
+    }
+    known = {line.group for line in found.dependencies if line.group} | found.groups.keys()
+    wanted = [*parts.extras, *parts.groups]
+    if unknown := [name for name in wanted if name not in known]:
+        hint = did_you_mean(unknown[0], known) if known else "It has none."
+        raise InputError(f"The project has no extra or group named {unknown[0]!r}.", hint=hint)
+    for group in wanted:  # it grows
+        lines = (line for line in found.dependencies if line.group == group)
+        more = [extra for line in lines if folders.get(line.name) == top for extra in line.extras]
+        wanted += [name for name in (*more, *found.groups.get(group, ())) if name not in wanted]
+    chosen = (
+        line._replace(group="") if line.group in wanted else line
+        for line in found.dependencies
+        if line.url == folders.get(line.name, line.url) and not (parts.no_self and line.url == top)
     )
-    return next(rivals, None)
+    return list(
+        {(line.url if line.editable else line, line.group): line for line in chosen}.values()
+    )
 
 
-def _refuse_contradictions(dependencies: list[Requirement]) -> None:
-    named = _by_name(dependencies)
-    for line in reversed(dependencies):
-        if rival := _rival(line, named):
-            problem = f"contradicts {rival.written!r} at {rival.place}"
-            problem = "allows no version" if rival == line else problem
-            raise broken(line.place, f"{line.written!r} {problem}")
+def _add_lock(found: Gatherer) -> list[str]:
+    """Its pins limit what the files ask for. With no such files, it is the list."""
+    for path in find.lock_files(found.root)[:1]:
+        declared = locks.read(read_text(path, locks.SIZE_LIMIT), path.name, found.names)
+        _narrow(found, declared.dependencies, installs=not found.lists_packages)
+        found.files += [path.name] if path.name not in found.files else []
+        return [path.name]
+    return []
+
+
+def _add_hints(found: Gatherer, code: Scan, guides: dict[str, str]) -> None:
+    matrix, names = found.matrix, found.names
+    asserts = (
+        Requirement(name, SpecifierSet(versions), "", place, f"{module}{versions}", basis="code")
+        for module, versions, place in code.asserts
+        if (name := names.from_module(module))
+    )
+    _narrow(found, asserts)
+    imported = {names.from_module(one.module) for one in code.needs if one.kind != "side"}
+    imported = {provider for name in imported if name for provider in names.providers(name)}
+
+    def telling(lines: Iterable[Requirement]) -> Iterator[Requirement]:
+        listed = imported | {line.name for line in found.dependencies if not line.group}
+        for line in _firsts(lines):
+            of_the_stack = (
+                line.name == "python" or names.is_fitted(line.name) or names.is_stack(line.name)
+            )
+            if not line.conda and (of_the_stack or line.name in listed):
+                yield line
+
+    for path in find.dockerfiles(found.root)[:1]:
+        name = path.relative_to(found.root).as_posix()
+        lines = commands.read_dockerfile(_text(path), name, matrix).dependencies
+        _narrow(found, telling(lines))
+    for name, text in guides.items():
+        _narrow(found, telling(commands.read_guide(text, name, matrix).dependencies))
+
+
+def _firsts(lines: Iterable[Requirement]) -> Iterable[Requirement]:
+    """A guide may list alternatives, and the first is the usual one."""
+    firsts: dict[str, Requirement] = {}
+    for line in lines:
+        if line.versions:
+            firsts.setdefault(line.name, line)
+    return firsts.values()
+
+
+def _narrow(found: Gatherer, lines: Iterable[Requirement], *, installs: bool = False) -> None:
+    """Add those that agree with all that is more trusted, and say something that it does not."""
+    earlier: dict[str, list[Requirement]] = {}
+    for line in found.dependencies:
+        earlier.setdefault(_subject(line, found.matrix), []).append(line)
+    settled = {name for name, own in earlier.items() if any(map(_is_settled, own))}
+    for line in list(lines):
+        subject, companion = _subject(line, found.matrix), found.names.companions.get(line.name)
+        others = [one for one in earlier.get(subject, ()) if not one.group]
+        is_settled = not settled.isdisjoint(
+            (subject, companion.framework if companion else subject)
+        )
+        rival = next((one for one in others if _contradicts(one, line)), None)
+        if line.url and any(one.url.startswith("git+") and not one.editable for one in others):
+            found.dependencies = [line if one in others else one for one in found.dependencies]
+        elif rival and line.basis in ("lock", "code"):
+            found.left_out.append(
+                LeftOut(line.place, "", f"{line.written} contradicts {rival.place}")
+            )
+        elif not (rival or is_settled) and (installs or not (line.url or line.conda)):
+            found.dependencies.append(line._replace(constraint=not installs))
+            found.files += [line.place.file] if line.place.file not in found.files else []
+
+
+def _subject(line: Requirement, matrix: Matrix) -> str:
+    about = matrix.find_framework(line.name)
+    return about.framework if about else line.name
+
+
+def _is_settled(line: Requirement) -> bool:
+    exact = any(part.operator == "==" and "*" not in part.version for part in line.versions)
+    return not line.group and bool(exact or line.url or line.override)
+
+
+def _contradicts(one: Requirement, other: Requirement) -> bool:
+    return one.marker in ("", other.marker) and one.versions.is_disjoint(other.versions)
+
+
+def _text(path: Path) -> str:
+    """A guide is no dependency file: one that cannot be read stops nothing."""
+    with suppress(InputError):
+        return read_text(path, SIZE_LIMIT)
+    return ""

@@ -1,5 +1,6 @@
 """From the flags that say what is wanted to one `Request`, for every command that solves."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
@@ -9,7 +10,7 @@ from envfit import workspace
 from envfit.errors import InputError
 from envfit.matrices import Matrix
 from envfit.model.indexes import FurtherIndex
-from envfit.model.project import Project
+from envfit.model.project import Parts, Project
 from envfit.model.request import Request
 from envfit.projects.specs import (
     is_compiled,
@@ -39,6 +40,9 @@ def request(
     allow_jit: bool = False,
     toolchain: bool = False,
     without: Iterable[str] = (),
+    extras: Iterable[str] = (),
+    groups: Iterable[str] = (),
+    no_self: bool = False,
     matrix: Matrix,
 ) -> Request:
     """With no framework and no `project`, the workspace is the project, if it is one."""
@@ -48,8 +52,30 @@ def request(
     # A compiled package brings its framework, and so may be named as one.
     leading = [text for text in typed if is_compiled(text, matrix)]
     names = [text for text in typed if text not in leading]
+    packages, more = _without_self([*packages])
+    parts = Parts(
+        read_names([*read_names(extras, "--extra"), *more], "--extra"),
+        read_names(groups, "--group"),
+        no_self,
+    )
     named, others = read_packages([*leading, *packages], matrix)
-    found = None if typed and project is None else _project(project, matrix)
+    found = (
+        None if typed and project is None and not any(parts) else _project(project, matrix, parts)
+    )
+    if any(parts) and not found:
+        raise InputError(
+            "--extra, --group and --no-self are about a project, and there is none.",
+            hint="Add --project.",
+        )
+    own = (
+        {line.name for line in found.dependencies if line.url == Path(found.root).as_uri()}
+        if found
+        else set()
+    )
+    if selves := [line for line in others if line.name in own and not line.url]:
+        more = [*parts.extras, *(extra for line in selves for extra in line.extras)]
+        found = _project(project, matrix, parts._replace(extras=read_names(more, "--extra")))
+        others = tuple(line for line in others if line not in selves)
     if not (names or named or others or found):
         raise InputError(
             "Name a framework with --framework, or a project with --project.",
@@ -78,6 +104,12 @@ def request(
     )
 
 
+def _without_self(packages: list[str]) -> tuple[list[str], list[str]]:
+    """`--with '.[train]'` is how pip would be told `--extra train`."""
+    own = {text: re.fullmatch(r"\s*\./?\[(.*)\]\s*", text) for text in packages}
+    return [text for text in packages if not own[text]], [m[1] for m in own.values() if m]
+
+
 def read_indexes(texts: Iterable[str], beside: Path = Path()) -> tuple[FurtherIndex, ...]:
     """The values of `--index`. A folder is taken from `beside`."""
     found = map(read_index, [texts] if isinstance(texts, str) else texts)
@@ -91,10 +123,10 @@ def _uri(path: str, beside: Path) -> str:
     return (beside / Path(path).expanduser()).resolve().as_uri()
 
 
-def _project(path: str | Path | None, matrix: Matrix) -> Project | None:
+def _project(path: str | Path | None, matrix: Matrix, parts: Parts) -> Project | None:
     from envfit.projects.find import has_project
     from envfit.projects.read import read_project
 
     if path is None and not has_project(workspace.root()):
         return None
-    return read_project(workspace.root() if path is None else path, matrix)
+    return read_project(workspace.root() if path is None else path, matrix, parts)

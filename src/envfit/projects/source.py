@@ -41,23 +41,31 @@ def build_system(folder: Path) -> dict[str, Any]:
 def read_source(folder: Path, matrix: Matrix) -> Source:
     names, script = known_names(matrix), _text(folder / "setup.py")
     tools = tuple(map(str, build_system(folder)["requires"]))
+    tools += tuple(
+        line for line in setuptools.literals("setup_requires", script) if "runner" not in line
+    )
+    # Old ones import these without declaring them.
+    tools += tuple(name.lower() for name in ("Cython", "numpy") if name in _IMPORT.findall(script))
     declared = (matrix.find_framework(package_of(line)) for line in tools)
     frameworks = [
         *(names.frameworks[m] for m in _IMPORT.findall(script) if m in names.frameworks),
         *(about.framework for about in declared if about),
     ]
     compiles: Literal["", "compiler", "nvcc"] = ""
-    if re.search(r"CUDAExtension|\.cu\b|nvcc", script):
-        compiles = "nvcc"
-    elif re.search(r"Extension\b|cythonize", script) or not script:
-        compiles = "nvcc" if next(folder.rglob("*.cu"), None) else "compiler" if script else ""
+    code = re.sub(r"(?m)^\s*#.*", "", script)
+    if (
+        re.search(r"Extension ?\(|= ?\w*Extension\b|cythonize", code)
+        or (folder / "CMakeLists.txt").exists()
+    ):
+        kernels = re.search(r"CUDAExtension|\.cu\b|nvcc", code) and next(folder.rglob("*.cu"), None)
+        compiles = "nvcc" if kernels or (frameworks and not script) else "compiler"
     name, version = (_stated(key, folder, script) for key in ("name", "version"))
     is_version = re.fullmatch(VERSION_PATTERN, version, re.VERBOSE | re.IGNORECASE)
     return Source(
         canonical_name(name or re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-")),
         version if is_version else "",
         next(iter(frameworks), ""),
-        compiles if frameworks else "",
+        compiles,
         tools,
     )
 
@@ -74,7 +82,8 @@ def _stated(key: str, folder: Path, script: str) -> str:
         (_text(folder / "setup.cfg"), rf"(?ms)^\[metadata\](?:(?!^\[).)*?^{key} *[=:] *{value} *$"),
     )
     found = (re.search(pattern, text) for text, pattern in places)
-    return next((match[1] for match in found if match), "") or setuptools.literal(key, script)
+    words = [*(match[1] for match in found if match), *setuptools.literals(key, script)]
+    return next((word for word in words if re.fullmatch(value, word, re.ASCII)), "")
 
 
 def requirements_of(folder: Path) -> list[str]:
@@ -102,3 +111,27 @@ def _declared(folder: Path) -> Iterator[str]:
 
 def _text(path: Path) -> str:
     return read_text(path, 2 * MB) if path.is_file() else ""
+
+
+def is_package(folder: Path) -> bool:
+    """Whether it is meant to be installed. Many a pyproject.toml only lists requirements."""
+    text = _text(folder / "pyproject.toml")
+    if re.search(r"(?m)^\s*package(-mode)?\s*=\s*false", text):
+        return False
+    tables = set(re.findall(r"(?m)^\s*\[([\w.-]+)\]", text))
+    described = bool(tables & {"project", "tool.poetry"}) or "[metadata]" in _text(
+        folder / "setup.cfg"
+    )
+    built = (
+        tables & {"build-system", "project.scripts", "tool.setuptools"} or (folder / "src").is_dir()
+    )
+    return bool(re.search(r"\bsetup\s*\(", _text(folder / "setup.py")) or (described and built))
+
+
+def commands_of(folder: Path) -> list[str]:
+    """The programs that installing it makes."""
+    table = r"(?ms)^\[(?:project|tool\.poetry)\.scripts\]\s*$(.*?)(?=^\[|\Z)"
+    listed = "".join(re.findall(table, _text(folder / "pyproject.toml")))
+    others = _text(folder / "setup.py") + _text(folder / "setup.cfg")
+    pattern = r"""(?m)(?:^\s*|["'])([\w-]+)["']? *= *["']?[\w.]+:[\w.]+"""
+    return re.findall(pattern, listed + others.partition("console_scripts")[2])

@@ -283,7 +283,11 @@ def with_relax(offers: tuple[Offer, ...], case: Case) -> tuple[Offer, ...]:
     same = [one for one in offers if one.plan.builds == fit.artifacts and not one.changes_machine]
     advice = next((one.advice for one in same if one.kind in ("same-api", "nearest")), None)
     (offer,) = case.offer("relax", Solved(moved, fit), advice)
-    rest = (one for one in offers if one not in same)
+    # What is older than the project's own pins must move to is hardly the newest.
+    behind = [
+        o for o in offers if o.kind == "newest" and o.plan.builds[0].version < fit.versions[0]
+    ]
+    rest = (one for one in offers if one not in same and one not in behind)
     return offer._replace(request=replace(case.request, relax=True)), *rest
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import timedelta
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -24,7 +24,7 @@ from envfit.model.stack import Artifact
 from envfit.model.versions import allows, package_of, simplified, specifier
 from envfit.solver import code, compiled, dates
 from envfit.solver.candidates import effort
-from envfit.solver.demands import Demands, demands_of, pins_on
+from envfit.solver.demands import Demands, day_of, demands_of, pins_on
 
 # By this age, other packages have wheels for a Python.
 _SETTLED = timedelta(days=183)
@@ -34,7 +34,7 @@ def best_python(fit: Fit, request: Request, matrix: Matrix) -> Version:
     """Of those that move fewest pins, the newest that was settled by then, or the oldest."""
     cost = costs(fit)
     day = min(build.released for build in fit.artifacts)
-    day = min(day, request.as_of) if isinstance(request.as_of, date) else day
+    day = min(day, day_of(request) or day)
     settled = {row.version for row in matrix.rows(PYTHON) if row.released + _SETTLED <= day}
     choices = {python for python in cost if cost[python] == min(cost.values())}
     return max(choices & settled, default=min(choices))
@@ -78,6 +78,8 @@ def with_packages(plan: Plan, fit: Fit, request: Request, matrix: Matrix) -> Pla
     plan = replace(
         plan,
         pip=(*plan.pip, *carrier.pip, *hinted, *typed),
+        missing_imports=tuple(demands.missing),
+        overrides=tuple(_overrides(plan, carrier.pip, demands)),
         unresolved=tuple(sorted(set(carrier.unresolved))),
         conda=(*plan.conda, *dict.fromkeys(carrier.conda)),
         constraints=tuple(dict.fromkeys(carrier.constraints)),
@@ -97,6 +99,13 @@ def with_packages(plan: Plan, fit: Fit, request: Request, matrix: Matrix) -> Pla
         ),
     )
     return dates.dated(plan, request, demands, matrix)
+
+
+def _overrides(plan: Plan, lines: Sequence[str], demands: Demands) -> Iterator[str]:
+    """Of a package whose build the plan chooses, the plan's own line takes the override's place."""
+    for override in demands.overrides:
+        own = (line for line in (*plan.pip, *lines) if package_of(line) == override.name)
+        yield next(own, str(override)) if demands.names.is_fitted(override.name) else str(override)
 
 
 def _is_passed_on(line: Requirement, carrier: "_Carrier") -> bool:
@@ -120,11 +129,18 @@ class _Carrier:
 
     def add(self, line: Requirement, clash: Clash | None) -> None:
         if not applies(line.marker, self.plan.platform, self.plan.python):
-            if line.place != TYPED:
+            if line.place != TYPED and not line.basis:
                 self.left_out.append(Reason("left-out.marker", found=line))
             return
         line = line._replace(marker="")
-        if clash:
+        rows = (
+            [limit.found for limit in clash.limits if limit.kind == "limit.conflict"]
+            if clash
+            else []
+        )
+        if patched := next((row for row in rows if row.patch), None):
+            self.warnings.append(Reason("warning.patch", found=patched))
+        elif clash:
             line = line._replace(versions=_nearest(clash))
             self.changes.append(Change(line.place, line.written, str(line)))
         elif package_of(line.written) in self.demands.names.replaced and line.place != TYPED:
@@ -137,7 +153,7 @@ class _Carrier:
             self._add_plain(line)
 
     def _add_plain(self, line: Requirement) -> None:
-        self.unresolved.append(line.name or line.url)
+        self.unresolved += [] if line.editable else [line.name or line.url]
         if line.place != TYPED:
             (self.conda if line.conda else self.pip).append(str(line))
             if line.variant and not line.url:
@@ -212,7 +228,17 @@ def _nearest(clash: Clash) -> SpecifierSet:
         series = SpecifierSet(f"~={floor.major}.{floor.minor}.{floor.micro}")
         if not (floor.is_prerelease or series.is_disjoint(allowed)):
             allowed &= series
+    elif floor and (later := _next_series(clash.line.versions, allowed)):
+        allowed &= later
     return simplified(allowed)
+
+
+def _next_series(pinned: SpecifierSet, allowed: SpecifierSet) -> SpecifierSet | None:
+    """For a pin that falls into a gap of what is allowed."""
+    exact = (Version(p.version.removesuffix(".*")) for p in pinned if p.operator in ("==", "~="))
+    gaps = sum(part.operator == "!=" for part in allowed)
+    later = (specifier(f"=={v.major}.{v.minor + n + 1}.*") for v in exact for n in range(gaps))
+    return next((series for series in later if not series.is_disjoint(allowed)), None)
 
 
 def _stack_changes(
@@ -233,6 +259,7 @@ def _stack_changes(
                     continue
                 if applies(line.marker, plan.platform, plan.python):
                     label = f"+{build.variant}" if is_labelled else ""
+                    name = package_of(build.pip[0]) if name == build.name else name
                     yield Change(line.place, line.written, f"{name}=={build.version}{label}")
 
 

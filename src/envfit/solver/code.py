@@ -9,8 +9,10 @@ from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.stack import Artifact
-from envfit.solver.demands import Demands, demands_of, imported_frameworks, pins_on
+from envfit.model.versions import allows
+from envfit.solver.demands import PYTHON_HINT, Demands, day_of, demands_of, pins_on
 from envfit.solver.history import era_of
+from envfit.solver.imports import imported_frameworks
 
 
 def broken_by(plan: Plan, demands: Demands, matrix: Matrix) -> list[Api]:
@@ -70,6 +72,7 @@ def reasons(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> I
     yield Reason(
         "why.files" if request.project.files else "why.imports", found=request.project.files
     )
+    yield from _deciding(plan, request, demands)
     broken = broken_by(plan, demands, matrix)
     kin = {matrix.family(build.name) for build in plan.builds}
     kept = [a for a in demands.uses if a.framework in kin and a not in broken]
@@ -77,9 +80,31 @@ def reasons(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> I
         yield Reason("why.api", needed=api, found=demands.uses[api])
 
 
+def _deciding(plan: Plan, request: Request, demands: Demands) -> Iterator[Reason]:
+    """The lines that the frameworks and Python were taken from."""
+    for build in plan.builds:
+        pins = (line for line in pins_on(build.name, demands) if build.version in line.versions)
+        tightest = min(pins, key=lambda line: "==" not in str(line.versions), default=None)
+        if tightest and tightest.versions:
+            yield Reason("why.line", found=tightest)
+    guided = [demands.python] if demands.python and PYTHON_HINT in request.hints else []
+    lines = [line for line in (*guided, *demands.pythons) if allows(line.versions, plan.python)]
+    yield from (Reason("why.line", found=line) for line in lines[:1] if request.python is None)
+    imported = [
+        line
+        for lines in demands.packages.values()
+        for line in lines
+        if line.written.startswith("import ")
+    ]
+    if imported:
+        yield Reason("why.imported", found=imported)
+
+
 def warnings(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Iterator[Reason]:
     if request.project is None:
         return
+    if demands.missing:
+        yield Reason("warning.missing", found=demands.missing)
     for api in broken_by(plan, demands, matrix):
         yield Reason("warning.api-gone", needed=api, found=demands.uses[api])
     for api, uses in demands.uses.items():
@@ -102,7 +127,7 @@ def _about_framework(
     is_inferred = dict(request.implied).get(wanted, wanted) is None
     if is_inferred and wanted.variant == "cpu":
         yield Reason("warning.on-cpu", found=wanted.name)
-    if is_inferred and not pins:
+    if is_inferred and not pins and day_of(request) is None:
         yield Reason("warning.unpinned", found=wanted.name)
     for era in {era_of(Requirement(wanted.name, line.versions), matrix) for line in pins}:
         if era and build.version not in era.versions:

@@ -6,6 +6,8 @@ from datetime import date, timedelta
 
 from envfit.matrices import Matrix
 from envfit.matrices.companions import needs
+from envfit.matrices.compiled import tools_of
+from envfit.matrices.tables.frameworks import PYTHON
 from envfit.model.plan import Plan
 from envfit.model.reason import Reason
 from envfit.model.request import Request
@@ -16,26 +18,39 @@ from envfit.solver.proven import current, data_day
 
 # Packages catch up with a release within months, and take years to leave it behind.
 _SHORTLY = timedelta(days=183)
+_BASES = {"pin": "why.day-pinned", "git": "why.day-changed", "lock": "why.day-locked"}
 _OLD = timedelta(days=730)
 
 
 def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Plan:
     released = max(build.released for build in plan.builds)
+    project = request.project and request.project.dated
     if isinstance(request.as_of, date):
-        day, why = request.as_of, "why.day-asked"
+        day, why = request.as_of, Reason("why.day-asked")
+    elif request.as_of is None and project:
+        # No package had wheels for a Python before it came out.
+        first = next(
+            (row.released for row in matrix.rows(PYTHON) if row.version == plan.python), date.min
+        )
+        day, why = max(project.day, first + _SHORTLY), Reason(_BASES[project.basis], needed=project)
     elif request.as_of is None and demands.packages and released + _OLD < data_day(matrix):
-        day, why = released + _SHORTLY, "why.day-chosen"
+        day, why = released + _SHORTLY, Reason("why.day-chosen")
     else:
         return plan
     exempt = {*_stack(plan, demands, matrix), *_pinned(plan, demands), *current(matrix)}
-    notes = [Reason(why, found=day)]
+    notes = [why._replace(found=day)]
     if day < released:
         for build in plan.builds:
             exempt.update(pin.name for pin in needs(build, plan.python, matrix))
             exempt.update(n for n in _under(build, demands) if not demands.names.is_stack(n))
-        notes.append(Reason("warning.before-release", needed=day, found=plan))
+        frameworks = {build.name for build in plan.builds}
+        exempt.update(n for n, p in demands.names.packages.items() if p.follows in frameworks)
+        if request.as_of:
+            notes.append(Reason("warning.before-release", needed=day, found=plan))
+    has_own = any(package_of(line) == "setuptools" for line in (*plan.pip, *plan.constraints))
     return replace(
         plan,
+        pip=(*plan.pip, *(tools_of(day, matrix) if request.project and not has_own else ())),
         as_of=day,
         as_of_exempt=tuple(sorted(exempt)),
         as_of_default=request.as_of is None,
@@ -47,6 +62,7 @@ def _stack(plan: Plan, demands: Demands, matrix: Matrix) -> Iterator[str]:
     """With all that comes from a framework's own index, which gives no upload dates."""
     names = demands.names
     installed = [package_of(line) for line in plan.pip]
+    yield from (one.name for one in plan.compiled)
     yield from (name for name in installed if name in names.companions or names.is_stack(name))
     for build in plan.builds:
         yield package_of(build.pip[0])

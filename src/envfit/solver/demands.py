@@ -11,14 +11,17 @@ from packaging.version import Version
 from envfit.matrices import Matrix
 from envfit.matrices.names import Names, known_names
 from envfit.matrices.tables.projects import API, Api
-from envfit.model.project import Project, Use
+from envfit.model.project import MissingImport, Project, Use
 from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.requirement import TYPED, Requirement
 from envfit.model.stack import Pins
 from envfit.model.versions import Pin, minor
+from envfit.solver import imports
 
-CUDA_HINT = "cuda"
+CUDA_HINT, PYTHON_HINT = "cuda", "python"
+# What these say gives way to a resolver.
+_HEARSAY = ("docker", "readme")
 
 
 class Demands:
@@ -32,6 +35,10 @@ class Demands:
         self.left_out: list[Reason] = []
         # The CUDA that the project was written for.
         self.cuda: SpecifierSet | None = None
+        # The Python that a guide names, and the imports that nothing here supplies.
+        self.python: Requirement | None = None
+        self.missing: list[MissingImport] = []
+        self.overrides: list[Requirement] = []
         # The most used first.
         self.uses: dict[Api, list[Use]] = {}
 
@@ -42,7 +49,15 @@ def demands_of(request: Request, matrix: Matrix) -> Demands:
         for line in request.learnt
         if not (line.constraint or line.name == "python" or line.name in matrix.frameworks)
     )
-    return _demands(request.project, request.packages + more, request.without, matrix)
+    doubted = tuple(line.name for line in request.learnt if line.constraint)
+    return _demands(request.project, request.packages + more, request.without, doubted, matrix)
+
+
+def day_of(request: Request) -> date | None:
+    """The day that the packages are to be from, if not today."""
+    if request.as_of is None and request.project and request.project.dated:
+        return request.project.dated.day
+    return request.as_of if isinstance(request.as_of, date) else None
 
 
 def pins_of(request: Request, matrix: Matrix) -> Pins:
@@ -51,9 +66,15 @@ def pins_of(request: Request, matrix: Matrix) -> Pins:
         return Pins()
     demands = demands_of(request, matrix)
     typed = {flag.name for _, flag in request.implied if flag and flag.versions}
-    hinted = (api for api in demands.uses if api.id in request.hints)
+    hinted = [api for api in demands.uses if api.id in request.hints]
+    # A cap that the code calls for needs a wheel, as any other line does.
+    caps = (
+        Requirement(a.package, a.versions, "", demands.uses[a][0].place, f"{a.package}{a.versions}")
+        for a in hinted
+    )
+    guided = [demands.python] if demands.python and PYTHON_HINT in request.hints else []
     return Pins(
-        tuple(demands.pythons) if request.python is None else (),
+        (*demands.pythons, *guided) if request.python is None else (),
         # Lines with no marker are already in the range that is searched.
         tuple(
             (name, line)
@@ -61,11 +82,11 @@ def pins_of(request: Request, matrix: Matrix) -> Pins:
             for line in lines
             if name not in typed and line.marker and not line.group
         ),
-        tuple(line for lines in demands.packages.values() for line in lines),
+        (*(line for lines in demands.packages.values() for line in lines), *caps),
         tuple(Pin(api.package, str(api.versions)) for api in hinted),
         demands.cuda if CUDA_HINT in request.hints else None,
         tuple(index.url for index in request.indexes),
-        request.as_of if isinstance(request.as_of, date) else None,
+        day_of(request),
         learnt=tuple(Pin(one.name, str(one.versions)) for one in request.learnt if one.constraint),
     )
 
@@ -75,6 +96,7 @@ def _demands(
     project: Project | None,
     packages: tuple[Requirement, ...],
     without: tuple[str, ...],
+    doubted: tuple[str, ...],
     matrix: Matrix,
 ) -> Demands:
     demands = Demands(known_names(matrix))
@@ -85,10 +107,19 @@ def _demands(
         return demands
     flagged = set(demands.packages)
     optional = defaultdict(list)
-    for line in (*project.dependencies, *_imported(project, demands, matrix)):
-        line = _mended(line, demands.names)
+    demands.overrides = [line for line in project.dependencies if line.override]
+    overridden = {line.name for line in demands.overrides}
+    listed = [
+        _mended(line, demands.names)
+        for line in project.dependencies
+        if not (line.constraint and line.basis and line.name in doubted)
+    ]
+    for line in imports.with_imports(listed, packages, project, demands.missing, matrix):
         if line.name in without:
             continue
+        if line.name in overridden and not line.url:
+            versions = line.versions if line.override else SpecifierSet()
+            line = line._replace(versions=versions, constraint=line.constraint or line.override)
         if line.group:
             optional[line.group].append(line)
         if about := matrix.find_framework(line.name):
@@ -96,7 +127,7 @@ def _demands(
         elif not line.group and not (line.name in flagged and _is_overruled(line, demands)):
             _add(demands, line)
     for group, lines in optional.items():
-        names = f"{group} ({', '.join(dict.fromkeys(line.name or line.written for line in lines))})"
+        names = f"{group} ({', '.join(dict.fromkeys(line.written for line in lines))})"
         demands.left_out.append(Reason("left-out.optional", found=lines[0]._replace(written=names)))
     demands.uses = _by_api(project.uses, matrix)
     return demands
@@ -121,7 +152,11 @@ def _mended(line: Requirement, names: Names) -> Requirement:
     line = _as_compiled(line, names)
     if line.name in names.replaced and not line.url:
         return line._replace(name=names.replaced[line.name], versions=SpecifierSet())
-    if line.versions and (line.name in names.companions or line.name in names.compiled):
+    if (
+        line.versions
+        and not line.basis
+        and (line.name in names.companions or line.name in names.compiled)
+    ):
         return line._replace(url="")  # a wheel's address names one build, which is refitted
     known = names.packages.get(line.name)
     return line._replace(marker=line.marker or known.marker) if known else line
@@ -141,10 +176,14 @@ def _add_framework(demands: Demands, framework: str, line: Requirement) -> None:
 
 def _add(demands: Demands, line: Requirement) -> None:
     role = demands.names.role(line.name)
-    if line.name == "python":
-        demands.pythons.append(line)
+    if line.name == "python" and line.basis in _HEARSAY:
+        demands.python = demands.python or line._replace(versions=_series(line.versions))
+    elif line.name == "python":
+        demands.pythons.append(
+            line._replace(versions=_series(line.versions)) if line.basis else line
+        )
     elif demands.names.is_stack(line.name):
-        demands.left_out.append(Reason("left-out.stack", found=line))
+        demands.left_out += [] if line.basis else [Reason("left-out.stack", found=line)]
         exact = [part.version.removesuffix(".*") for part in line.versions if part.operator == "=="]
         if role == "toolkit" and exact:
             release = Version(exact[0])
@@ -156,33 +195,8 @@ def _add(demands: Demands, line: Requirement) -> None:
         demands.packages.setdefault(line.name, []).append(line)
 
 
-def _imported(project: Project, demands: Demands, matrix: Matrix) -> list[Requirement]:
-    """What the code imports and no file names: its companions or, with no files, all that is known.
-
-    A module's name is never taken for a package's, which could be a stranger's.
-    """
-    names, lines = demands.names, []
-    listed = {line.name for line in project.dependencies if not line.group} - {"python"}
-    named = [about.framework for name in listed if (about := matrix.find_framework(name))]
-    # One example that loads its data with another framework does not bring that one in.
-    main = {matrix.family(name) for name in named + imported_frameworks(project, names)[:1]}
-    for module, place in sorted(project.imports):
-        name = names.from_module(module)
-        line = Requirement(name or "", place=place, written=f"import {module}")
-        if name is None and not listed:
-            demands.left_out.append(Reason("left-out.import", found=line))
-        if name is None or name in listed or name in matrix.frameworks:
-            continue
-        companion = names.companions.get(name)
-        if (not main or companion.framework in main) if companion else not listed:
-            lines.append(line)
-    return lines
-
-
-def imported_frameworks(project: Project | None, names: Names) -> list[str]:
-    """The most imported first."""
-    modules = (module for module, _ in (project.imports if project else ()))
-    return [names.frameworks[module] for module in modules if module in names.frameworks]
+def _series(versions: SpecifierSet) -> SpecifierSet:
+    return SpecifierSet(re.sub(r"^(==\d+\.\d+)\.\d+$", r"\1.*", str(versions)))
 
 
 def _by_api(uses: tuple[Use, ...], matrix: Matrix) -> dict[Api, list[Use]]:

@@ -14,8 +14,9 @@ from envfit.model.request import Request
 from envfit.model.requirement import TYPED, Requirement
 from envfit.model.versions import package_of, simplified
 from envfit.solver.answer import RequestError
-from envfit.solver.demands import Demands, demands_of, imported_frameworks, pins_on
+from envfit.solver.demands import Demands, demands_of, pins_on
 from envfit.solver.history import releases
+from envfit.solver.imports import imported_frameworks
 
 
 def with_frameworks(request: Request, platforms: Collection[Platform], matrix: Matrix) -> Request:

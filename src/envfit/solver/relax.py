@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -13,11 +14,11 @@ from envfit.matrices import Matrix
 from envfit.model.machine import Machine
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
-from envfit.model.versions import minor, simplified
-from envfit.solver.candidates import is_sound, tier
+from envfit.model.versions import minor, simplified, specifier
+from envfit.solver.candidates import effort, is_sound, tier
 from envfit.solver.carry import costs
 from envfit.solver.choice import choose
-from envfit.solver.demands import CUDA_HINT, demands_of
+from envfit.solver.demands import CUDA_HINT, PYTHON_HINT, day_of, demands_of
 from envfit.solver.history import era_of, lines_by_distance, releases
 
 # With several frameworks, the combinations of releases that are tried.
@@ -33,6 +34,7 @@ def _stacks(request: Request, machines: Sequence[Machine], matrix: Matrix) -> li
 
 def hinted(request: Request, machines: Sequence[Machine], matrix: Matrix) -> Request:
     """The request with as many hints as leave every machine a stack that is no worse."""
+    request = _of_its_day(request, machines, matrix)
     demands = demands_of(request, matrix)
     hints = [
         api.id
@@ -43,6 +45,7 @@ def hinted(request: Request, machines: Sequence[Machine], matrix: Matrix) -> Req
             for p in (*demands.packages.get(api.package, []), *request.learnt)
         )
     ]
+    hints += [PYTHON_HINT] if demands.python else []
     hints += [CUDA_HINT] if demands.cuda else []
     request = replace(request, hints=())
     plain = _stacks(request, machines, matrix) if hints else []
@@ -60,6 +63,46 @@ def _is_no_worse(stack: Fit, other: Fit) -> bool:
         tier(*stack.parts) <= tier(*other.parts)
         and keeps_cards
         and stack.compilers_know >= other.compilers_know
+        and effort(stack.parts).unequipped <= effort(other.parts).unequipped
+    )
+
+
+def _of_its_day(request: Request, machines: Sequence[Machine], matrix: Matrix) -> Request:
+    """With each framework as near to a project's day as the machines allow."""
+    day = day_of(request)
+    if day is None or request.project is None:
+        return request
+    request = replace(request, hints=())
+    for wanted in request.frameworks:
+        flag = dict(request.implied).get(wanted, wanted)
+        newest = [] if flag and flag.versions else _stacks(request, machines, matrix)
+        for last in _from(day, wanted, matrix) if newest else ():
+            capped = wanted._replace(versions=simplified(wanted.versions & specifier(f"<={last}")))
+            frameworks = tuple(capped if one == wanted else one for one in request.frameworks)
+            tried = replace(
+                request, frameworks=frameworks, implied=(*request.implied, (capped, flag))
+            )
+            stacks = _stacks(tried, machines, matrix)
+            if stacks and all(map(_serves_as_well, stacks, newest)):
+                request = tried
+                break
+    return request
+
+
+def _from(day: date, wanted: Requirement, matrix: Matrix) -> list[str]:
+    """The last release that was out on a day, then the last of each later series, in order."""
+    known = {v: out for v, out in releases(wanted.name, matrix).items() if v in wanted.versions}
+    then = [version for version, out in known.items() if out <= day][:1]
+    later = {_series(version): version for version in reversed(known) if known[version] > day}
+    return [version.public for version in (*then, *later.values())] if later else []
+
+
+def _serves_as_well(stack: Fit, newest: Fit) -> bool:
+    return (
+        tier(*stack.parts) <= tier(*newest.parts)
+        and is_sound(stack) >= is_sound(newest)
+        and len(stack.host.cards) >= len(newest.host.cards)
+        and effort(stack.parts).unequipped <= effort(newest.parts).unequipped
     )
 
 
@@ -82,6 +125,7 @@ def _fitted(
     loose = replace(strict, relax=True)
     if not (move or _stacks(loose, machines, matrix)):
         return None
+    loose = _of_its_day(loose, machines, matrix)
     options = [_options(wanted, loose, machines, matrix, move=move) for wanted in loose.frameworks]
     combinations = sorted(itertools.product(*options), key=_distance)[:_TRIES]
     for _, equally_far in itertools.groupby(combinations, key=_distance):

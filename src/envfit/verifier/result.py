@@ -70,6 +70,14 @@ class Verification:
     def exit_code(self) -> int:
         return _EXIT_CODES[self.status]
 
+    @property
+    def is_the_projects_fault(self) -> bool:
+        """Whether all works but the imports of the project that it was made for."""
+        failed = [check for check in self.checks if check.status == "failed"]
+        return bool(failed) and all(
+            c.name.startswith("import:") and not c.framework for c in failed
+        )
+
     def moved(self, prefix: Path) -> "Verification":
         """As it reads once the environment that was checked is at `prefix`."""
 

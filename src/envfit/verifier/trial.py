@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from envfit.environments.find import Environment
+from envfit.environments.receipt import Receipt
 from envfit.errors import InputError
 from envfit.matrices import Matrix
 from envfit.matrices.tables.frameworks import About
 from envfit.model.machine import Json
 from envfit.verifier import verdict
 from envfit.verifier.activation import Activation
-from envfit.verifier.extensions import import_checks, subjects
+from envfit.verifier.extensions import Subject, import_checks, subjects
 from envfit.verifier.problems import problems
+from envfit.verifier.project import own_names, own_subjects
 from envfit.verifier.reading import cuda_libraries, read_count, read_run, within_limits
 from envfit.verifier.result import Check, Device, Framework, Verification
 from envfit.verifier.runner import Run, Stage, run_probe
@@ -111,13 +113,23 @@ class Trial:
             return
         works = not any(check.status == "failed" for check in self.checks)
         device = "cpu" if self.cpu or not gpus else "cuda" if works else None
-        found = subjects(self.environment.prefix, gpus, self.cpu, self.matrix)
+        prefix, receipt = self.environment.prefix, Receipt.read(self.environment.prefix)
+        own, job = own_names(receipt), {"first": [about.module], "device": device}
+        found = subjects(prefix, gpus, self.cpu, self.matrix)
+        # The import of a project's own extension is the project's affair; its kernels are not.
+        self._import(
+            [one for one in found if one.fault or one.name not in own], about.framework, job
+        )
+        if receipt and receipt.project:
+            faulty = {one.name for one in found if one.fault}
+            theirs = (s for s in own_subjects(prefix, receipt, self.matrix) if s.name not in faulty)
+            job = {"first": [about.module] * (about.module == "torch"), "device": device}
+            self._import(list(theirs), None, job | {"folder": receipt.project})
+
+    def _import(self, found: Sequence[Subject], framework: str | None, job: Json) -> None:
         if found:
-            self.progress(f"Checking {', '.join(one.name for one in found)}...")
-        job = {"first": [about.module], "device": device}
-        for check, run in import_checks(
-            found, about.framework, job, lambda j: self._probe(j, "It")
-        ):
+            self.progress(f"Importing {', '.join(one.name for one in found)}...")
+        for check, run in import_checks(found, framework, job, lambda j: self._probe(j, "Python")):
             self._record(run or Run({}, ""), [check])
 
     def _record(self, run: Run, checks: list[Check]) -> None:

@@ -28,7 +28,8 @@ def conclude(frameworks: Sequence[Framework], checks: Sequence[Check]) -> tuple[
     by_name = {framework.name: framework for framework in frameworks}
     if failure := next((check for check in checks if check.status == "failed"), None):
         if failure.name.startswith("import:"):
-            return "failed", f"{failure.name.partition(':')[2]} does not work. {failure.detail}"
+            fails = "does not work" if failure.framework else "does not start"
+            return "failed", f"{failure.name.partition(':')[2]} {fails}. {failure.detail}"
         if failure.framework is None:
             broken = failure.name == "driver"
             return "failed", "The NVIDIA driver does not work." if broken else failure.detail

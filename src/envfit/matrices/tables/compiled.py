@@ -30,6 +30,8 @@ class Compiled(NamedTuple):
     versions: SpecifierSet = _ANY
     default: SpecifierSet = _ANY
     released: tuple[tuple[Version, date], ...] = ()
+    # The package that had its module and its kernels before `versions`.
+    earlier: Name = ""
     cpu: bool = False
     at_run_time: Literal["", "compiler", "nvcc"] = ""
     # How its source is built.
@@ -93,6 +95,8 @@ class Conflict(NamedTuple):
     beside: SpecifierSet = _ANY
     python: SpecifierSet = _ANY
     gpus: SpecifierSet | None = None
+    # Where no release works: the edit that makes one do so.
+    patch: str = ""
     unverified: tuple[str, ...] = ()
 
 
@@ -142,7 +146,9 @@ class Tools(NamedTuple):
     source: str
     # What a build prints when it needs these.
     sign: str = ""
-    # Or else the releases of a framework whose extensions do.
+    # Or a project from before this day, whose packages import them as they run.
+    before: date | None = None
+    # Or else every source that is built in an environment: beside these releases, if it says.
     framework: Name = ""
     beside: SpecifierSet = _ANY
 

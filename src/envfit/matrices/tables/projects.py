@@ -1,5 +1,6 @@
 """What it takes to fit a whole project: APIs, companions, and packages in general."""
 
+from datetime import date
 from typing import Annotated, Literal, NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -155,6 +156,11 @@ class Package(NamedTuple):
     # Whether it comes at its newest, whatever was proven and whatever the day.
     current: bool = False
     note: str = ""
+    # Other packages that provide its modules.
+    rivals: tuple[Name, ...] = ()
+    # Whether its pins help to date a project; and the framework whose inner parts it relies on.
+    dates: bool = False
+    follows: Name = ""
 
 
 PACKAGE = Table(
@@ -176,3 +182,13 @@ class Group(NamedTuple):
 
 
 GROUP = Table("group", Group, key=("id",), files=("packages.toml",))
+
+
+class Releases(NamedTuple):
+    """When each of a package's minor releases first came out."""
+
+    name: Name
+    days: tuple[tuple[Version, date], ...]
+
+
+RELEASES = Table("releases", Releases, key=("name",), files=("releases.toml",))

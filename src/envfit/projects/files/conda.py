@@ -1,7 +1,7 @@
 """conda's `environment.yml` and `conda list --export`, told in PyPI's names where it has them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import yaml
@@ -47,9 +47,20 @@ def is_list(text: str) -> bool:
 
 def read_list(text: str, file: str, names: Names) -> Declared:
     declared = Declared()
-    lines = requirements.logical_lines(text)
-    _add(declared, [_spec(line, Place(file, number)) for number, line in lines], names, True)
+    lines = ((Place(file, number), line) for number, line in requirements.logical_lines(text))
+    add_specs(declared, lines, names, exported=True)
     return declared
+
+
+def add_specs(
+    declared: Declared, lines: Iterable[tuple[Place, str]], names: Names, *, exported: bool = False
+) -> None:
+    _add(declared, [_spec(line, place) for place, line in lines], names, exported)
+
+
+def is_export(text: str) -> bool:
+    """Whether it lists all that one machine's environment happened to hold."""
+    return any(re.search(rf"(?m)^\s*- {sign}=", text) for sign in _SIGNS_OF_EXPORT)
 
 
 def read(text: str, file: str, names: Names) -> Declared:
@@ -90,12 +101,14 @@ def _add(declared: Declared, specs: Sequence[_Spec], names: Names, exported: boo
             declared.dependencies.append(dependency)
         elif channel and channel.split("/")[0] not in _USUAL_CHANNELS:
             declared.leave(place, written, _CHANNEL)
+        elif exported and build and not (is_python or build.startswith("pypi") or role == "bound"):
+            declared.leave(place, name, RUNTIME)  # as the C library xxhash, beside python-xxhash
         elif known or build.startswith("pypi"):  # conda lists what pip installed as that build
             renamed = dependency.name != canonical_name(name)
             declared.dependencies.append(
                 dependency._replace(versions=_series(versions)) if renamed else dependency
             )
-        elif role == "runtime" or (exported and build and not is_python and role != "bound"):
+        elif role == "runtime":
             declared.leave(place, name, RUNTIME)
         elif role == "bound":
             declared.leave(place, written, _BOUND)

@@ -42,6 +42,8 @@ class Include(NamedTuple):
     path: str
     place: Place
     constraint: bool = False
+    # Whether it only seems to be one, so that it may be absent.
+    guessed: bool = False
 
 
 class Local(NamedTuple):
@@ -59,6 +61,8 @@ class Declared:
     locals: list[Local] = field(default_factory=list)
     # One that is a folder is relative to the file.
     indexes: list[IndexLine] = field(default_factory=list)
+    # The optional parts that it names, each with those that it includes.
+    groups: dict[str, list[str]] = field(default_factory=dict)
 
     def index(
         self, place: Place, address: str, option: str = "", *, flat: bool = False, **more: Any
@@ -74,18 +78,22 @@ class Declared:
     def leave(self, place: Place, text: str, why: str) -> None:
         self.left_out.append(LeftOut(place, shown(text), why))
 
-    def require(self, text: str, place: Place, *, group: str = "", marker: str = "") -> None:
+    def require(
+        self, text: str, place: Place, *, group: str = "", marker: str = "", editable: bool = False
+    ) -> None:
         """Add a requirement, an address or a path. `marker` is a further condition on it."""
         text = text.strip()
         if len(text) > LINE_LIMIT:
             raise broken(place, f"a requirement is over the limit of {LINE_LIMIT} characters")
         if len(self.dependencies) + len(self.locals) >= COUNT_LIMIT:
             raise broken(place, f"the file is over the limit of {COUNT_LIMIT:,} requirements")
-        base = Requirement("", place=place, written=shown(text), group=group)
+        base = Requirement("", place=place, written=shown(text), group=group, editable=editable)
         if address := _ADDRESS.fullmatch(text):
-            self._address(address, base._replace(marker=_marker(place, address["marker"], marker)))
+            self._address(
+                address, base._replace(marker=marker_of(place, address["marker"], marker))
+            )
         elif path := _PATH.fullmatch(text):
-            base = base._replace(marker=_marker(place, path["marker"], marker))
+            base = base._replace(marker=marker_of(place, path["marker"], marker))
             self.locals.append(
                 Local(path["path"].strip(), _named(base, path["name"], path["extras"]))
             )
@@ -156,12 +164,12 @@ def _requirement(text: str, base: Requirement, further: str) -> Requirement:
         raise broken(base.place, f"{base.written!r} is not a requirement", hint) from error
     return _named(base, requirement.name, ",".join(requirement.extras))._replace(
         versions=SpecifierSet(",".join(sorted(map(str, requirement.specifier)))),
-        marker=_marker(base.place, marker, further),
+        marker=marker_of(base.place, marker, further),
         variant=local[1].lower() if local else "",
     )
 
 
-def _marker(place: Place, *conditions: str | None) -> str:
+def marker_of(place: Place, *conditions: str | None) -> str:
     """All the conditions as one marker, in its usual spelling."""
     parts = [part.strip() for part in conditions if part and part.strip()]
     if not parts:

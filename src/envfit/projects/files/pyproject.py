@@ -8,21 +8,17 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envfit.model.requirement import Place
 from envfit.model.versions import canonical_name
-from envfit.projects.files.declared import LINE_LIMIT, Declared, Include, broken, shown
+from envfit.projects.files.declared import LINE_LIMIT, Declared, Include, Local, broken, shown
 
 T = TypeVar("T")
 Table = dict[str, Any]
+# In the place of a path, for a member of a uv workspace: its name tells which.
+WORKSPACE = "<workspace>"
 _KINDS: dict[type, str] = {dict: "a table", list: "a list", str: "text in quotes"}
 
 
 def read(text: str, file: str) -> Declared:
-    try:
-        document = tomli.loads(text)
-    except tomli.TOMLDecodeError as error:
-        raise broken(Place(file, error.lineno), f"this is not valid TOML: {error.msg}") from error
-    except RecursionError as error:
-        raise broken(Place(file, 1), "this is nested too deeply") from error
-    reader = _Reader(document, text, file)
+    reader = Reader(text, file)
     reader.standard()
     reader.poetry()
     reader.uv()
@@ -30,9 +26,18 @@ def read(text: str, file: str) -> Declared:
     return reader.declared
 
 
-class _Reader:
-    def __init__(self, document: Table, text: str, file: str) -> None:
-        self.document, self.text, self.file = document, text, file
+class Reader:
+    """A TOML file whose mistakes are told with their line."""
+
+    def __init__(self, text: str, file: str) -> None:
+        try:
+            self.document: Table = tomli.loads(text)
+        except tomli.TOMLDecodeError as error:
+            place = Place(file, error.lineno)
+            raise broken(place, f"this is not valid TOML: {error.msg}") from error
+        except RecursionError as error:
+            raise broken(Place(file, 1), "this is nested too deeply") from error
+        self.text, self.file = text, file
         self.declared = Declared()
         # The packages that each index is to serve, by its name.
         self.ties: dict[str, set[str]] = {}
@@ -63,14 +68,18 @@ class _Reader:
     def require_all(self, lines: Any, key: str, group: str = "") -> None:
         sources = {canonical_name(k): v for k, v in self.get("tool.uv.sources", dict).items()}
         for item in self.expect(lines, list, key):
-            if isinstance(item, dict) and group:  # a group that includes another
+            if isinstance(item, dict) and group:
+                included = canonical_name(self.get("include-group", str, item))
+                self.declared.groups.setdefault(group, []).append(included)
                 continue
             line = self.expect(item, str, key)
             name = re.split(r"[^\w.-]", line.strip())[0]
             source = sources.get(canonical_name(name))
             place = self.place(line, key)
             if isinstance(source, dict) and source.get("workspace"):
-                self.declared.leave(place, line, "it is a member of a uv workspace")
+                self.declared.require(line, place, group=group)
+                member = self.declared.dependencies.pop()._replace(versions=SpecifierSet())
+                self.declared.locals.append(Local(WORKSPACE, member))
             elif isinstance(source, dict) and (address := self.address(source)):
                 marker = line.partition(";")[2]
                 self.declared.require(f"{name} @ {address}", place, group=group, marker=marker)
@@ -94,7 +103,10 @@ class _Reader:
         limits = self.declared.dependencies[first:]
         self.declared.dependencies[first:] = [limit._replace(constraint=True) for limit in limits]
         for line in map(str, self.get("tool.uv.override-dependencies", list)):
-            self.declared.leave(self.place(line, "override-dep"), line, "it is an override of uv")
+            first = len(self.declared.dependencies)
+            self.declared.require(line, self.place(line, "override-dep"))
+            own = self.declared.dependencies[first:]
+            self.declared.dependencies[first:] = [one._replace(override=True) for one in own]
 
     def indexes(self) -> None:
         """uv's and Poetry's, with the packages that are tied to each."""

@@ -58,7 +58,9 @@ def _option(declared: Declared, text: str, place: Place) -> None:
     option, value = option.lower(), value.strip("\"' ")
     constraint = option in ("-c", "--constraint")
     if option in ("-e", "--editable"):
-        declared.require(value if re.search(r"[:/\\]|^\.", value) else f"./{value}", place)
+        declared.require(
+            value if re.search(r"[:/\\]|^\.", value) else f"./{value}", place, editable=True
+        )
     elif value and option in (*_DEFAULT, *_FLAT, "--extra-index-url"):
         role = "default" if option in _DEFAULT else "outranks"
         declared.index(place, value, option, flat=option in _FLAT, role=role)

@@ -6,13 +6,16 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 
+from envfit.errors import InputError
 from envfit.model.requirement import Place
-from envfit.model.versions import canonical_name
+from envfit.model.versions import canonical_name, package_of
 from envfit.projects.files.declared import Declared, Include, broken
 from envfit.projects.files.requirements import logical_lines
 
-COMPUTED = "it is computed, and envfit runs none of the project's code"
+COMPUTED = "it is computed, so only the literal pins and the files that it names are read"
 _ELSEWHERE = "To read another file alone, name it: --project requirements.txt"
 
 
@@ -68,24 +71,25 @@ def read_py(text: str, file: str) -> Declared:
     return script.declared
 
 
-def literal(key: str, text: str) -> str:
-    """An argument of `setup()`, if it is a plain word."""
+def literals(key: str, text: str) -> list[str]:
+    """The strings of an argument of `setup()`, as far as they are literal."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             script = _Script(ast.parse(text), text, "")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ""
+        return []
     calls = (n for n in script.nodes if isinstance(n, ast.Call) and "setup" in ast.unparse(n.func))
     values = (value for call in calls for name, value in _entries(call) if name == key)
-    found = (word for value in values for _, word in script.strings(value, quietly=True))
-    return next((word for word in found if re.fullmatch(r"[A-Za-z0-9][\w.+!-]*", word)), "")
+    return [word for value in values for _, word in script.strings(value, quietly=True)]
 
 
 class _Script:
     def __init__(self, tree: ast.Module, text: str, file: str) -> None:
         self.file, self.lines, self.declared = file, text.split("\n"), Declared()
         self.nodes = list(ast.walk(tree))
+        # The parts of the last list that were no literals.
+        self.computed: list[ast.expr] = []
         assigned = [
             (target.id, node.value)
             for node in self.nodes
@@ -107,14 +111,51 @@ class _Script:
 
     def extras(self, node: ast.expr) -> None:
         node = self.values.get(node.id, node) if isinstance(node, ast.Name) else node
-        for key, value in _entries(node):
+        assigned = (
+            (str(target.slice.value), one.value)
+            for one in self.nodes
+            if isinstance(one, ast.Assign) and isinstance(target := one.targets[0], ast.Subscript)
+            if isinstance(target.slice, ast.Constant)
+            and "extra" in ast.unparse(target.value).lower()
+        )
+        for key, value in (*_entries(node), *assigned):
             group, _, marker = key.partition(":")
             self.require(value, canonical_name(group), marker)
 
     def require(self, node: ast.expr, group: str = "", marker: str = "") -> None:
+        self.computed = []
         for place, text in self.strings(node, quietly=bool(group)):
             for _, line in logical_lines(text):
                 self.declared.require(line, place, group=group, marker=marker)
+        for part in self.computed:
+            self._guess(part, group)
+
+    def _guess(self, node: ast.expr, group: str) -> None:
+        """A computed list often picks from a table of pins by name, or reads a file by name."""
+        first = len(self.declared.dependencies)
+        for part in ast.walk(node):
+            word = part.value if isinstance(part, ast.Constant) else None
+            if isinstance(word, str) and (pin := self._table.get(canonical_name(word))):
+                with suppress(InputError):
+                    self.declared.require(str(pin.value), Place(self.file, pin.lineno), group=group)
+            elif isinstance(word, str) and re.fullmatch(r"[\w./-]+\.(txt|in)", word) and not group:
+                self.declared.includes.append(
+                    Include(word, Place(self.file, node.lineno), guessed=True)
+                )
+        own = self.declared.dependencies[first:]
+        self.declared.dependencies[first:] = [line._replace(basis="code") for line in own]
+
+    @cached_property
+    def _table(self) -> dict[str, ast.Constant]:
+        """The literal requirements of the lists that pin something, by their packages' names."""
+        found: dict[str, ast.Constant] = {}
+        for node in (node for node in self.nodes if isinstance(node, ast.List | ast.Tuple)):
+            texts = [
+                e for e in node.elts if isinstance(e, ast.Constant) and isinstance(e.value, str)
+            ]
+            if any(re.match(r"[\w.-]+(\[.*\])? ?[<>=~]=", str(text.value)) for text in texts):
+                found |= {package_of(str(text.value)): text for text in texts}
+        return found
 
     def strings(self, node: ast.expr, quietly: bool = False) -> Iterator[tuple[Place, str]]:
         """The literal strings that `node` is made of. Its other parts are named as left out."""
@@ -130,9 +171,11 @@ class _Script:
                     pending += [*self._changes(part.id), self.values[part.id]]
             elif inner := _parts(part):
                 pending += reversed(inner)
-            elif inner is None and not quietly:
-                place = Place(self.file, part.lineno)
-                self.declared.leave(place, self.lines[part.lineno - 1].strip(" ,"), COMPUTED)
+            elif inner is None:
+                self.computed.append(part)
+                place, text = Place(self.file, part.lineno), self.lines[part.lineno - 1]
+                if not quietly:
+                    self.declared.leave(place, text.strip(" ,"), COMPUTED)
 
     def _changes(self, name: str) -> Iterator[ast.expr]:
         """Where a list is added to after it is made: `name.append(...)`, `name += ...`."""

@@ -16,6 +16,8 @@ raised. envfit does the judging. What is particular to a framework is in `on_MOD
                           those that it has: nested lists -> (flat list, "gpu" or "cpu")
 """
 
+import ast
+import contextlib
 import ctypes
 import faulthandler
 import importlib
@@ -23,6 +25,7 @@ import importlib.util
 import json
 import os
 import platform
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -153,16 +156,48 @@ def place(framework: Any, job: Json, report: Reporter) -> bool:
     return bool(ready) and report.stage("devices", devices)
 
 
+def imports_of(script: str) -> None:
+    """Carry out a script's imports, and what it does to `sys.path` for them, and no more of it."""
+    path = Path(script).resolve()
+    names = {"__file__": str(path), "__name__": "envfit_probe"}
+    if path.with_name("__init__.py").exists() and path.parent != Path.cwd():
+        parts = path.parent.relative_to(Path.cwd()).parts
+        names["__package__"] = ".".join(parts[1:] if parts[0] == "src" else parts)
+    else:
+        sys.path.insert(0, str(path.parent))
+    sys.argv = [str(path)]
+    tree = ast.parse(path.read_bytes(), str(path))
+    for node in list(tree.body):
+        tree.body, words = [node], ast.dump(node)
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
+            exec(compile(tree, str(path), "exec"), names)
+        elif isinstance(node, (ast.Expr, ast.Assign)) and _is_about_paths(words):
+            with contextlib.suppress(Exception):
+                exec(compile(tree, str(path), "exec"), names)
+
+
+def _is_about_paths(dump: str) -> bool:
+    """A statement that only names places, or adds one to `sys.path`."""
+    attributes = set(re.findall(r"attr='(\w+)'", dump))
+    called = set(re.findall(r"func=Name\(id='(\w+)'", dump))
+    places = "path join dirname abspath realpath getcwd parent parents resolve absolute Path"
+    adds = {"append", "insert"} if "id='sys'" in dump else set()
+    return attributes | called <= set(places.split()) | adds | {"str"}
+
+
 def import_all(job: Json, report: Reporter) -> None:
     """Each subject is a stage. An extension loads only after its framework."""
+    operations = importlib.import_module("operations")
+    if "folder" in job:  # as if it had been started there, where it must leave nothing
+        os.chdir(job["folder"])
+        sys.path[0], sys.dont_write_bytecode = job["folder"], True
+        del sys.modules["operations"]
 
     def attempt(name: str, modules: List[str]) -> bool:
         for module in (*job["first"], *modules):
-            importlib.import_module(module)
-        operations = importlib.import_module("operations")
-        return bool(
-            job["device"] and "torch" in job["first"] and operations.run(name, job["device"])
-        )
+            (imports_of if module.endswith(".py") else importlib.import_module)(module)
+        has_operation = job["device"] and "torch" in job["first"] and "folder" not in job
+        return bool(has_operation and operations.run(name, job["device"]))
 
     for name, modules in job["imports"].items():
         report.stage(name, lambda: attempt(name, modules))  # noqa: B023
