@@ -73,4 +73,4 @@ def test_no_break_spaces_are_spaces_and_a_comment_may_be_in_any_code_page(envfit
         "torch\xa0==\xa02.4.1\n".encode() + b"tqdm  # d\xe9j\xe0\n"
     )
     pip = envfit("solve --gpu 3090 --platform linux-64 --json").json["plans"][0]["pip"]
-    assert (pip[0], pip[-1]) == ("torch==2.4.1", "tqdm")
+    assert pip[:2] == ["torch==2.4.1", "tqdm"]

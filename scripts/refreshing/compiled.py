@@ -7,15 +7,12 @@ the last is downloaded, on the platforms that the package's row names, and speak
 A wheel that has a row is not downloaded again, so a run that was stopped can be resumed.
 """
 
-import io
 import math
 import re
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
 import tomli
-from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -32,6 +29,7 @@ from envfit.measure.recording import block
 from envfit.measure.rows import python_ranges, words
 from envfit.model.platforms import applies
 from envfit.model.versions import canonical_name
+from refreshing.needs import requires_dist
 
 PLATFORMS = ("linux-64", "linux-aarch64", "win-64")
 FOR_TOOLKIT = re.compile(r"_cuda(\d\d)(\d)(?:_\w+)?\.(?:so|dll)$")
@@ -39,39 +37,10 @@ FOR_TOOLKIT = re.compile(r"_cuda(\d\d)(\d)(?:_\w+)?\.(?:so|dll)$")
 PURE = 10_000_000
 
 
-class Remote(io.RawIOBase):
-    """A file on the web, of which only the bytes that are read are fetched."""
-
-    def __init__(self, session, wheel):
-        self.session, self.wheel, self.at = session, wheel, 0
-
-    def readable(self):
-        return True
-
-    seekable = readable
-
-    def seek(self, offset, whence=0):
-        self.at = offset + (0, self.at, self.wheel.size)[whence]
-        return self.at
-
-    def readinto(self, buffer):
-        last = min(self.at + len(buffer), self.wheel.size) - 1
-        if last < self.at:
-            return 0
-        response = self.session.get(self.wheel.url, headers={"Range": f"bytes={self.at}-{last}"})
-        response.raise_for_status()
-        buffer[: len(response.content)] = response.content
-        self.at += len(response.content)
-        return len(response.content)
-
-
-def requirements(session, offer, platform):
-    with zipfile.ZipFile(io.BufferedReader(Remote(session, offer.wheel), 1 << 17)) as archive:
-        name = next(n for n in archive.namelist() if re.fullmatch(r"[^/]+-info/METADATA", n))
-        lines = parse_email(archive.read(name))[0].get("requires_dist", [])
+def requirements(offer, platform):
     return {
         canonical_name(one.name): one.specifier
-        for one in map(Requirement, lines)
+        for one in map(Requirement, requires_dist(offer.wheel))
         if applies(str(one.marker or ""), platform, offer.python[-1])
     }
 
@@ -111,7 +80,7 @@ def around(cuda, offered):
 class Refresher:
     def __init__(self, matrix, earlier):
         settings = Settings.load(indexes=matrix.index_urls)
-        self.index, self.session = Index(settings), settings.session()
+        self.index = Index(settings)
         self.downloads, self.earlier = Downloads(matrix, settings), earlier
 
     def rows(self, package, platform):
@@ -125,7 +94,7 @@ class Refresher:
             or offer.wheel.size < PURE
         ]
         with ThreadPoolExecutor(8) as pool:
-            needs = list(pool.map(lambda o: requirements(self.session, o, platform), offers))
+            needs = list(pool.map(lambda o: requirements(o, platform), offers))
 
         def likeness(pair):
             offer, needed = pair

@@ -65,11 +65,15 @@ def linux_wheels(package: str) -> list[Wheel]:
     ]
 
 
-def requirements(wheel: Wheel) -> list[Requirement]:
-    """What the wheel always requires, leaving out its extras."""
+def requires_dist(wheel: Wheel) -> list[str]:
     with zipfile.ZipFile(Remote(wheel.url)) as archive:
         name = next(n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n))
-        lines = BytesHeaderParser().parsebytes(archive.read(name)).get_all("Requires-Dist", [])
+        return BytesHeaderParser().parsebytes(archive.read(name)).get_all("Requires-Dist", [])
+
+
+def requirements(wheel: Wheel) -> list[Requirement]:
+    """What the wheel always requires, leaving out its extras."""
+    lines = requires_dist(wheel)
     return [Requirement(line) for line in lines if "extra" not in line.partition(";")[2]]
 
 

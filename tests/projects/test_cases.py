@@ -32,6 +32,8 @@ def check_plan(plan, case):
         "python": plan["python"],
         "changes": [f"{change['old']} -> {change['new']}" for change in plan["changes"]],
         "left_out": [line["text"] for line in plan["left_out"]],
+        "missing": [f"{m['module']} {m['where']}" for m in plan["missing_imports"]],
+        "compiled": {one["name"]: one["source"] for one in plan["compiled"]},
         "plan": {key: plan[key] for key in case.get("plan", ())},
     }
     assert {key: found[key] for key in found if key in case} == {

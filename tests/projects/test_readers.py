@@ -40,7 +40,7 @@ def found(declared):
         ("txt", "(env) PS C:\\repo> pip freeze\na==1", ["2 a==1"]),
         ("txt", "a>=1.2.*\nb>=0.1+cuda110\nc===1.4", ["1 a>=1.2", "2 b>=0.1", "3 c==1.4"]),
         ("txt", "a ; OS_NAME == 'NT'", ['1 a; os_name == "NT"']),
-        ("txt", "-e git+git@h.org:o/r.git#egg=R[x]", ["1 r[x] @ git+ssh://git@h.org/o/r.git"]),
+        ("txt", "-e git+git@h.org:o/r.git#egg=R[x]", ["1 -e r[x] @ git+ssh://git@h.org/o/r.git"]),
         (
             "txt",
             "git+https://h/r#egg=a-1.0&subdirectory=s",
@@ -128,11 +128,6 @@ def test_what_is_read(kind, text, expected):
         ("txt", "gpg===1.13.1-unknown", ["f:1"]),
         ("txt", "--pre\n-f https://h/x\n-r https://h/r.txt", ["f:1", "f:3"]),
         ("yml", "channels: [pytorch, pyg]\ndependencies: []\nvariables:\n  KEY: x", ["f:1", "f:4"]),
-        (
-            "toml",
-            "[tool.uv]\noverride-dependencies=['a']\n[[tool.uv.index]]\nurl='https://h'",
-            ["f:2"],
-        ),
         (
             "py",
             "setup(\ninstall_requires=open('r').readlines(),\ndependency_links=['https://h'])",

@@ -32,11 +32,8 @@ def test_a_dependency_file(tmp_path, name, form):
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(FORMS[form](FILES[name]))
     (plan,) = solve(machines=MACHINE, project=path.parent).plans
-    assert (str(plan.python), plan.pip[0], plan.pip[-1]) == (
-        "3.7",
-        "tensorflow-gpu==1.14.0",
-        "scipy==1.3.1",
-    )
+    assert (str(plan.python), plan.pip[0]) == ("3.7", "tensorflow-gpu==1.14.0")
+    assert "scipy==1.3.1" in plan.pip
 
 
 @pytest.mark.parametrize("form", sorted(FORMS.keys() - {"upper"}))

@@ -59,9 +59,9 @@ def scanned(folder, matrix, files):
 
 
 def test_environments_and_data_are_skipped(tmp_path, matrix):
-    skipped = ["py37/pyvenv.cfg", "py37/a.py", "c/conda-meta/x", "c/a.py", ".git/a.py", "data/a.py"]
-    skipped += ["uv/CACHEDIR.TAG", "uv/archive/a.py"]
-    read = ["pkg/data/__init__.py", "pkg/data/load.py"]
+    skipped = ["py37/pyvenv.cfg", "py37/a.py", "c/conda-meta/x", "c/a.py", ".git/a.py", "runs/a.py"]
+    skipped += ["uv/CACHEDIR.TAG", "uv/archive/a.py", "data/cats/0.jpg", "data/cats/raw/a.py"]
+    read = ["data/loader.py", "pkg/data/__init__.py", "pkg/data/load.py"]
     found = scanned(tmp_path, matrix, dict.fromkeys(skipped + read, OLD))
     assert [use.place.file for use in found.uses] == read
 

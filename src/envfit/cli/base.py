@@ -8,8 +8,8 @@ from envfit import tracing
 
 # A flag has the same heading on every command. One that is not listed goes under the last.
 _HEADINGS = {
-    "What": "framework python with without toolchain project extra group no-self index relax "
-    "as-of stack all",
+    "What": "framework python with without toolchain index stack all",
+    "Project": "project extra group no-self relax as-of",
     "Where": "gpu driver platform glibc machine name add",
     "How": "cpu require-gpu all-gpus hide-gpu strict-driver allow-jit upgrade check",
     "Environment": "prefix no-lock no-verify dry-run reinstall discard-additions kernel",

@@ -21,7 +21,7 @@ from envfit.indexes.backend import Progress, Step, excerpt, interpreter, run
 from envfit.indexes.records import Resolution, recall, remember
 from envfit.indexes.settings import Settings, digest_of
 from envfit.matrices import Matrix, load_matrix
-from envfit.matrices.compiled import has_toolchain
+from envfit.matrices.compiled import compiles, has_toolchain
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
 
@@ -152,11 +152,12 @@ class Job:
     def require_tools(self, resolution: Resolution) -> None:
         """Before anything is downloaded. A source of which nothing is known may do without."""
         plan = self.plan
-        sure = {one.name for one in plan.compiled}
-        needy = [p for p in resolution.pip if p.compiles and p.name in sure]
+        built = {package.name for package in resolution.pip if package.compiles}
+        needy = [
+            one.name for one in plan.compiled if compiles(one, self.matrix) or one.name in built
+        ]
         if needy and not has_toolchain(plan.cuda, plan.platform, self.matrix):
-            cuda = plan.cuda if any(package.compiles == "nvcc" for package in needy) else None
-            toolchain.require([package.name for package in needy], cuda, plan.platform)
+            toolchain.require(needy, plan.cuda, plan.platform)
 
     def _compile(
         self, folder: Path, site: str, resolution: Resolution, packages: "Packages"

@@ -78,7 +78,8 @@ def _pick(
     wanted = {release for release in wanted if release in package.default} or wanted
     dated = {release for release in wanted if not pins.day or days[release] <= pins.day}
     if not (dated or (wanted and versions.is_subset(package.versions))):
-        return None  # releases of which the rows say nothing
+        # The rows say nothing of these releases. PyPI's may be a stranger's, where it has no home.
+        return _source(package, line, where) if package.repository else None
     offered = [
         one
         for one in rows.candidates(package.name, build.platform, matrix)

@@ -109,8 +109,9 @@ class Update:
             replacement = Replacement(
                 job, previous, self.matrix, self.fit_companions, self.discard, self.reinstall
             )
+        job.require_tools(Resolution())
         resolution = (replacement or job).resolve(packages)
-        job.require_tools(resolution)
+        job.require_tools(resolution)  # a maker's wheel may have proved absent
         space.check(resolution, job.prefix, job.settings, job.progress)
         return resolution, replacement
 

@@ -110,8 +110,11 @@ def artifact(one: Candidate, build: Artifact, python: Version, matrix: Matrix) -
 
 def targets(one: Candidate, cuda: Version | None, matrix: Matrix) -> tuple[Target, ...]:
     form = one.form
-    if cuda is None or (one.is_wheel and not form.gpus):
-        return form.targets if cuda else ()
+    if cuda is None:
+        return ()
+    if one.is_wheel and not form.gpus:
+        meant = known_names(matrix).compiled[form.package].gpus
+        return tuple(t for t in form.targets if version(str(t.capability)) in meant)
     return _compilable(form.targets, form.gpus, cuda, matrix)
 
 

@@ -1,7 +1,7 @@
 """How closely a project can be followed: its hints while they cost nothing, then its pins."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
@@ -182,14 +182,24 @@ def _options(
     flag = dict(request.implied).get(wanted)
     if not move or (flag and flag.versions):
         return options
-    outside = (one for one in _further(wanted, request, matrix) if _all_sound(stacks(one)))
+    outside = _equipped_first(_further(wanted, request, matrix), stacks)
     # With no other framework to agree with, the nearest settles it.
     count = None if len(request.frameworks) > 1 else int(not options)
     return options + [_Option(one, n) for n, one in enumerate(itertools.islice(outside, count), 1)]
 
 
-def _all_sound(stacks: Sequence[Fit]) -> bool:
-    return bool(stacks) and all(map(is_sound, stacks))
+def _equipped_first(
+    lines: Iterable[Requirement], stacks: Callable[[Requirement], list[Fit]]
+) -> Iterator[Requirement]:
+    """The sound ones. A release that must move anyway moves on to where envfit can compile."""
+    unequipped = []
+    for line in lines:
+        if (found := stacks(line)) and all(map(is_sound, found)):
+            if any(effort(stack.parts).unequipped for stack in found):
+                unequipped.append(line)
+            else:
+                yield line
+    yield from unequipped
 
 
 def _further(wanted: Requirement, request: Request, matrix: Matrix) -> Iterator[Requirement]:

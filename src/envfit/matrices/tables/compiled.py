@@ -42,6 +42,7 @@ class Compiled(NamedTuple):
     gigabytes: int = 0
     # How its wheels are measured.
     measured: tuple[Platform, ...] = ()
+    gpus: SpecifierSet = _ANY
     kernels_in: tuple[Name, ...] = ()
     nearest_cuda: SpecifierSet | None = None
     unverified: tuple[str, ...] = ()
