@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from envfit.binaries.wheel import read_wheel
-from envfit.builds import editable, limits, toolchain
+from envfit.builds import editable, limits, renames, toolchain
 from envfit.builds.failure import failure
 from envfit.builds.targets import recipe, targets_for
 from envfit.errors import EnvfitError
@@ -150,10 +150,18 @@ class Build:
             command += [json.dumps(build_system(source)), work / "out"]
             if self._targets and package.against == "torch":
                 command.append(str(self._targets[-1].capability))
-            code, output = run(command, self._variables(folder, tools, jobs), follow, source)
-        if code:
-            raise failure(package.name, output, log)
-        return next((work / "out").glob("*.whl"))
+            given, renamed = self._variables(folder, tools, jobs), set[str]()
+            while True:
+                code, output = run(command, given, follow, source)
+                if not code:
+                    return next((work / "out").glob("*.whl"))
+                changes = {*renames.apply(source.resolve(), output, self.matrix)} - renamed
+                if not changes:
+                    raise failure(package.name, output, log)
+                renamed |= changes
+                for change in sorted(changes):
+                    text = f"A copy of {package.name} is compiled with {change}."
+                    self.progress(Step(text, warning=True))
 
     def _announcement(self, jobs: int) -> str:
         package, targets = self.package, self._targets

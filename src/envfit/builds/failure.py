@@ -59,7 +59,9 @@ def failure(name: str, output: str, log: Path) -> EnvfitError:
     for pattern, known, known_advice in _CAUSES:
         if found := re.search(pattern, output):
             start = output.rfind("\n", 0, found.start()) + 1
-            lines = [redact(line)[:300] for line in output[start:].splitlines()[:3]]
+            # The folder that it was built in is gone.
+            shown = re.sub(r"\S*building-\w+[/\\]source[/\\]", "", output[start:])
+            lines = [redact(line)[:300] for line in shown.splitlines()[:3]]
             cause, advice, detail = (
                 known.format(**found.groupdict()),
                 known_advice,

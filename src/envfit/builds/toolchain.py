@@ -20,6 +20,7 @@ from envfit.model.platforms import Platform
 
 FOLDER = "toolchain"
 _WRAPPER = Path(__file__).parent / "standalone" / "wrapper.sh"
+_FLAGS = '-specs="$here/../specs" -idirafter "$here/../../include"'
 _STANDARDS = (11, 14, 17, 20)
 
 
@@ -68,7 +69,7 @@ def assemble(folder: Path, site: Path, cuda: Version | None) -> None:
     for names, program in (("gcc cc", "gcc"), ("g++ c++", "g++")):
         real = f'"$here/../../bin/{gxx.name.removesuffix("g++")}{program}"'
         for name in names.split():
-            _script(home / "bin" / name, f'{real} -specs="$here/../specs"', standard)
+            _script(home / "bin" / name, f"{real} {_FLAGS}", standard)
     (home / "specs").write_text(_specs(gxx), "utf-8")
     own = (folder / "bin" / "nvcc").exists()
     found = machine_nvcc(cuda) if cuda and not own else None

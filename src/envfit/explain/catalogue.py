@@ -239,6 +239,10 @@ _NOTES = {
         "What is unpinned is taken as of {found}: git has the last change of {needed.line.place} "
         "on {needed.day}. --as-of chooses another day."
     ),
+    "why.day-superseded": (
+        "What is unpinned is taken as of {found}, until when {needed} was the newest. --as-of "
+        "chooses another day."
+    ),
     "why.day-locked": "What is unpinned is taken as of {found}, as in the lock.",
     "why.line": "{found.place} has {found.written}.",
     "why.imported": "Added for the code's imports: {found:imported,list}.",

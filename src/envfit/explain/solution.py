@@ -196,7 +196,7 @@ def _brief(plan: Plan, said: Sequence[tuple[Reason, str]]) -> tuple[str, ...] | 
     ]
     lines += [text for text in left if "submodule" in text]
     count = (
-        f"{len(plan.left_out)} of the project's lines and files are not carried. " if left else ""
+        f"Lines and files of the project that are left out: {len(plan.left_out)}. " if left else ""
     )
     return (*lines, f"{count}--explain lists every warning.")
 

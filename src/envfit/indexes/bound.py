@@ -176,9 +176,14 @@ class Bound:
         if against not in self._frameworks and package.name not in self._named:
             return package
         if known := known_names(self._matrix).compiled.get(package.name):
-            compiles = "" if known.packed and not package.url else compiles
+            compiles = compiles if package.url else "" if known.packed else "nvcc"
         against = against if against in self._frameworks else self._frameworks[0]
         return replace(package, against=against, compiles=compiles)
+
+    def needs_compiler(self, package: PipPackage) -> bool:
+        """Of an ordinary sdist."""
+        read = self._read.get((package.name, package.version)) if package.is_sdist else None
+        return bool(read and read.source.compiles and not self._marked(package).against)
 
     def tools(self, package: PipPackage) -> tuple[str, ...]:
         return self._read[package.name, package.version].source.tools

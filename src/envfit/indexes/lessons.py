@@ -24,8 +24,8 @@ from envfit.model.requirement import LEARNT, Requirement
 from envfit.model.versions import canonical_name, package_of
 
 _RANGE = r"(?:[<>=!~]=?[\w.*+]*\w\*?(?:, ?)?)+"
-_DEPENDS = re.compile(rf"([\w.-]+)\S* depends on ([\w.-]+)(?:\{{[^}}]*\}}|\[[^]]*\])?({_RANGE})")
-_PYTHON = re.compile(rf"depends on Python({_RANGE})")
+_DEPENDS = re.compile(rf"([\w.-]+)\S* depends? on ([\w.-]+)(?:\{{[^}}]*\}}|\[[^]]*\])?({_RANGE})")
+_PYTHON = re.compile(rf"depends? on Python({_RANGE})")
 
 
 # Much that old sources rely on went with it, so the Pythons between are not worth a try.

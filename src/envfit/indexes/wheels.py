@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, timedelta
 from pathlib import Path
 
 from envfit.credentials import redact
@@ -16,6 +15,7 @@ from envfit.indexes import constraints, launchers, pylock, sdists, sources
 from envfit.indexes.absence import is_fitted
 from envfit.indexes.backend import Progress, Step, host_glibc, interpreter, silent
 from envfit.indexes.bound import Bound
+from envfit.indexes.days import BUILD_TOOLS, Cutoff, days_of
 from envfit.indexes.holding import NO_ANSWER, Versions, beyond, hold, release
 from envfit.indexes.records import PipPackage, Resolution
 from envfit.indexes.routes import Routes
@@ -30,8 +30,6 @@ from envfit.model.versions import canonical_name, package_of
 
 # The glibc 2.x versions that `--python-platform` can name.
 _MANYLINUX = (17, 28, *range(31, 41))
-# Old releases of these cannot build with uv, whatever the date of what they build.
-_BUILD_TOOLS = ("setuptools", "wheel")
 
 
 class Uv:
@@ -57,7 +55,7 @@ class Uv:
         limited = [line for line in plan.constraints if _name(line) in shared]
         pins = shared | {package.name: package.version for package in prefer.pip}
         proven = self._proven(plan, routes, so_far, python, prefer)
-        days = _days(plan)
+        days = days_of(plan)
         for day in days:
             dated = replace(plan, as_of=day)
             resolver = _Resolver(routes, self._progress, dated, so_far, python)
@@ -70,6 +68,8 @@ class Uv:
         if day != plan.as_of:
             text = f"Resolved as of {day or 'today'}, since nothing resolves as of {plan.as_of}."
             self._progress(Step(text, warning=True))
+        if late := [f"{p.name} {p.version}" for p in found if p.name in resolver.cutoff.later]:
+            self._progress(Step(f"  Taken from after {day}, of necessity: {', '.join(late)}"))
         earlier = {package.files: package for package in prefer.pip if package.build}
         revisions = {package.url: package.revision for package in prefer.pip}
         packages = []
@@ -234,12 +234,13 @@ class _Resolver:
         self.plan, self.python, self.progress, self._conda = plan, python, progress, conda
         # Where each file seen so far is, by its name.
         self.urls: dict[str, str] = {}
+        self._awaited: set[str] = set()
         self._tools: dict[tuple[str, ...], tuple[PipPackage, ...]] = {(): ()}
         # Given "3.7", uv would pass over whatever needs 3.7.1.
         version = next((p.version for p in conda.conda if p.name == "python"), plan.python)
         self.common = [f"--python={python}", f"--python-version={version}"]
         self.target = _platform(plan)
-        self._bound = Bound(plan, self.uv, self.urls)
+        self._bound, self.cutoff = Bound(plan, self.uv, self.urls), Cutoff(plan)
 
     def compile(
         self,
@@ -277,10 +278,7 @@ class _Resolver:
         arguments = ["compile", "{}/wanted.txt", "-c", "{}/limits.txt", *self.common]
         arguments += ["--excludes", "{}/excluded.txt", *filter(None, flags)]
         arguments += ["--overrides", "{}/overrides.txt"] if self.plan.overrides else []
-        if self.plan.as_of:
-            arguments += [f"--exclude-newer={self.plan.as_of}T23:59:59Z"]
-            names = sorted({*self.plan.as_of_exempt, *_BUILD_TOOLS})
-            arguments += [f"--exclude-newer-package={name}=false" for name in names]
+        arguments += self.cutoff.flags
         files = {
             "wanted.txt": [*self.uv.links, *self._bound.lines(lines)],
             "limits.txt": constraints,
@@ -333,7 +331,7 @@ class _Resolver:
         lines = [_at_commit(line, earlier) for line in lines]
         self._bound.read_direct(lines)
         binary = list[str]()
-        found = self.held(lines, self.target, pins=pins, proven=proven)
+        found = self._of_their_day(lines, pins, proven)
         judged = {package.name for package in earlier if package.is_sdist}
         while new := [
             p
@@ -354,11 +352,38 @@ class _Resolver:
                     self.progress(Step(text, warning=True))
         return self._bound.marked(pylock.with_sizes(found, self.urls, self.uv))
 
+    def _of_their_day(
+        self, lines: Sequence[str], pins: dict[str, str], proven: Versions
+    ) -> list[PipPackage]:
+        """A package that must be compiled, or cannot be had, is taken from as soon after as can."""
+        while True:
+            try:
+                found = self.held(lines, self.target, pins=pins, proven=proven)
+            except EnvfitError as error:
+                if error.cause in NO_ANSWER and self.cutoff.gives_way(error):
+                    continue
+                raise
+            fresh = (p for p in found if p.name not in pins and self._bound.needs_compiler(p))
+            if not [p for p in fresh if self._awaits_wheel(p)]:
+                return found
+
+    def _awaits_wheel(self, sdist: PipPackage) -> bool:
+        """Whether its day has been put off until a release with a wheel."""
+        if sdist.name in self._awaited:
+            return False
+        self._awaited.add(sdist.name)
+        flags, before = (self.target, "--no-deps", "--only-binary=:all:"), dict(self.cutoff.later)
+        while self.cutoff.postpone([sdist.name]):
+            with suppress(EnvfitError):
+                return bool(self.compile([f"{sdist.name}>{sdist.version}"], *flags))
+        self.cutoff.later = before
+        return False
+
     def extension_tools(
         self, package: PipPackage, found: Sequence[PipPackage]
     ) -> tuple[PipPackage, ...]:
         """What it declares, less what the environment has: it is built against that."""
-        there = {one.name for one in found} - set(_BUILD_TOOLS)
+        there = {one.name for one in found} - set(BUILD_TOOLS)
         declared = [t for t in self._bound.tools(package) if not is_fitted(package_of(t))]
         declared = [line for line in declared if package_of(line) not in there]
         usual = [
@@ -426,14 +451,6 @@ def _at_commit(line: str, earlier: Iterable[PipPackage]) -> str:
         if re.search(rf"{re.escape(asked)}(?=$|[#\s;])", line):
             return line.replace(asked, pinned)
     return line
-
-
-def _days(plan: Plan) -> list[date | None]:
-    """The days to resolve as of, in turn. One that envfit only guessed may be too early."""
-    if plan.as_of is None or not plan.as_of_default:
-        return [plan.as_of]
-    later = (plan.as_of + timedelta(days=365 * years) for years in (1, 2))
-    return [plan.as_of, *(day for day in later if day < date.today()), None]
 
 
 def _hashed(packages: Iterable[PipPackage]) -> list[str]:

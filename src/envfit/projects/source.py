@@ -130,8 +130,10 @@ def is_package(folder: Path) -> bool:
 
 def commands_of(folder: Path) -> list[str]:
     """The programs that installing it makes."""
-    table = r"(?ms)^\[(?:project|tool\.poetry)\.scripts\]\s*$(.*?)(?=^\[|\Z)"
-    listed = "".join(re.findall(table, _text(folder / "pyproject.toml")))
+    path = folder / "pyproject.toml"
+    document = read_toml(path) if path.is_file() else {}
+    tables = (document.get("project"), document.get("tool", {}).get("poetry"))
+    listed = [name for one in tables if isinstance(one, dict) for name in one.get("scripts", ())]
     others = _text(folder / "setup.py") + _text(folder / "setup.cfg")
     pattern = r"""(?m)(?:^\s*|["'])([\w-]+)["']? *= *["']?[\w.]+:[\w.]+"""
-    return re.findall(pattern, listed + others.partition("console_scripts")[2])
+    return listed + re.findall(pattern, others.partition("console_scripts")[2])

@@ -103,9 +103,10 @@ def _without_building(plan: Plan, fit: Fit, case: Case) -> Iterator[Offer]:
     long = [one for one in plan.compiled if compiles(one, matrix) and minutes(one, matrix) >= _LONG]
     if not (long or now.unequipped):
         return
+    loose = replace(request, relax=request.project is not None)
     for wanted in request.frameworks:
         for line in lines_by_distance(wanted._replace(versions=_of(plan, wanted)), matrix):
-            solved = case.attempt(_with(request, wanted, _moved(wanted, f"=={line}.*")))
+            solved = case.attempt(_with(loose, wanted, _moved(wanted, f"=={line}.*")))
             if solved and is_sound(solved.fit) and effort(solved.fit.parts) < now:
                 kind = "advice.toolchain" if effort(solved.fit.parts).builds else "advice.wheels"
                 yield from case.offer("no-build", _pinned(solved, request), Reason(kind))

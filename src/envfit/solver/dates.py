@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from envfit.matrices import Matrix
 from envfit.matrices.companions import needs
 from envfit.matrices.compiled import tools_of
+from envfit.matrices.names import known_names
 from envfit.matrices.tables.frameworks import PYTHON
 from envfit.model.plan import Plan
 from envfit.model.reason import Reason
@@ -33,6 +34,8 @@ def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Pla
             (row.released for row in matrix.rows(PYTHON) if row.version == plan.python), date.min
         )
         day, why = max(project.day, first + _SHORTLY), Reason(_BASES[project.basis], needed=project)
+    elif request.as_of is None and (leader := min(_superseded(plan, matrix), default=None)):
+        day, why = leader[0], Reason("why.day-superseded", needed=leader[1])
     elif request.as_of is None and demands.packages and released + _OLD < data_day(matrix):
         day, why = released + _SHORTLY, Reason("why.day-chosen")
     else:
@@ -56,6 +59,15 @@ def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Pla
         as_of_default=request.as_of is None,
         notes=(*plan.notes, *notes),
     )
+
+
+def _superseded(plan: Plan, matrix: Matrix) -> Iterator[tuple[date, str]]:
+    """For each package that dates its environment, the last day on which it was the newest."""
+    for one in plan.compiled:
+        package = known_names(matrix).compiled.get(one.name)
+        days = package.released if package and package.dates else ()
+        if later := [day for release, day in days if release > one.version]:
+            yield min(later), f"{one.name} {one.version}"
 
 
 def _stack(plan: Plan, demands: Demands, matrix: Matrix) -> Iterator[str]:

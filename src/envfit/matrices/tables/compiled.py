@@ -33,6 +33,8 @@ class Compiled(NamedTuple):
     # The package that had its module and its kernels before `versions`.
     earlier: Name = ""
     cpu: bool = False
+    # Whether a release works only with the other packages of its time, though it caps few.
+    dates: bool = False
     at_run_time: Literal["", "compiler", "nvcc"] = ""
     # How its source is built.
     variables: Variables = ()
@@ -155,6 +157,20 @@ class Tools(NamedTuple):
 
 
 TOOLS = Table("tools", Tools, key=("id",), files=("toolchains.toml",))
+
+
+class Rename(NamedTuple):
+    """A spelling that old sources use, and its equal. It is tried on a copy, after a failure."""
+
+    id: Name
+    sign: str
+    pattern: str
+    replacement: str
+    summary: str
+    source: str
+
+
+RENAME = Table("rename", Rename, key=("id",), files=("toolchains.toml",))
 
 
 class Compiles(NamedTuple):
