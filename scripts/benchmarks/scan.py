@@ -9,7 +9,7 @@ from pathlib import Path
 
 from plumbing.timing import race, verdict, workbench
 
-FILES, SECONDS = 10_000, 5
+FILES, SECONDS = 10_000, 3
 TAIL = b"\nimport tensorflow as tf\nimport numpy as np\nx = tf.placeholder(tf.float32)\n"
 
 

@@ -76,3 +76,12 @@ def test_a_failed_build_keeps_its_log_and_the_environment(extension, envfit, pre
     assert "THC/THC.h, which this release of the framework lacks" in error["message"]
     assert "THC.h" in Path(error["detail"].rpartition("log is ")[2]).read_text()
     assert version() == "1.0"
+
+
+def test_a_readmes_pin_gives_way_to_what_a_package_needs(server, envfit):
+    server.wheel("setuptools", "60.0")
+    server.wheel("six", "2.0")
+    server.wheel("plugin", "1.0", requires=["six>=2"])
+    Path("requirements.txt").write_text("toy==2.0\nplugin\nsix\n")
+    Path("README.md").write_text("pip install six==1.0\n")
+    assert versions(envfit(INSTALL))["six"] == "2.0"

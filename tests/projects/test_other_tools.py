@@ -143,3 +143,8 @@ sources = { lib = { git = "https://git.example/lib" } }
 def test_a_bad_lock_is_refused_with_its_place(plan, name, spoil, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         plan({name: spoil(LOCKS[name])})
+
+
+def test_of_two_releases_with_no_markers_neither_is_taken(plan):
+    lock = LOCKS["poetry.lock"] + '[[package]]\nname = "einops"\nversion = "0.3.0"\n'
+    assert "einops==" not in limits(plan({"poetry.lock": lock}))

@@ -2,19 +2,22 @@
 
 import random
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import tomli
+from team import lab
 from team.lab import FROZEN, H100, LAPTOP, MAC, OLD, RTX4090, V100, machine
 
 from envfit.api.arguments import fleet_of
 from envfit.errors import EnvfitError, InputError
 from envfit.explain.commands import machine_flags
-from envfit.locks.follow import from_lock, stale_changes
+from envfit.locks.follow import from_lock, outdating, stale_changes, with_requirements
 from envfit.locks.text import dumps, read_lock
 from envfit.matrices import Matrix, load_matrix
 from envfit.matrices.schema import Document
+from envfit.projects.read import read_project
 
 LOCK = FROZEN / "format-1" / "envfit.lock"
 NEW, EARLIER = "linux-64-cuda12.6", "linux-64-cuda11.8"
@@ -221,3 +224,54 @@ def test_a_wrong_value_gives_an_error_or_an_answer(tmp_path):
             assert "envfit.lock" in error.message, changed
             outcomes.add(error.cause)
     assert outcomes == {picked_for(LOCK, V100).name, "bad-input"}
+
+
+EXPORT = "dependencies:\n- pytorch=2.0.1=py3.9_0\n- python-tzdata=2023.3=pyhd8ed1ab_0\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "then"),
+    [
+        (
+            {
+                "requirements.txt": "torch",
+                "requirements-dev.txt": "pytest",
+                "Pipfile": "[packages]\nsix='*'",
+            },
+            ("torch", "pytest"),
+        ),
+        (
+            {"environment.yml": EXPORT},
+            ("pytorch=2.0.1=py3.9_0", "python-tzdata=2023.3=pyhd8ed1ab_0"),
+        ),
+        ({"requirements.txt": "torch", "README.md": "pip install torch==2.6.0"}, ("torch",)),
+    ],
+)
+def test_a_lock_whose_writer_read_a_project_otherwise_is_stale_only_after_an_edit(
+    frozen, matrix, files, then
+):
+    for name, text in files.items():
+        (frozen / name).write_text(text)
+    lock = read_lock(frozen / "envfit.lock")
+    lock = replace(lock, inputs=replace(lock.inputs, requirements=then))
+
+    def changes():
+        project = read_project(frozen, matrix)
+        return outdating(lock, with_requirements(lock.inputs, project), project, matrix)
+
+    assert changes() == []
+    name, text = next(iter(files.items()))
+    (frozen / name).write_text(text + ("- tqdm" if name.endswith(".yml") else "\ntqdm"))
+    assert changes() == ["requirements: added tqdm"]
+
+
+def test_a_lock_of_format_2_opens_whole():
+    path = lab.FROZEN / "format-2" / "envfit.lock"
+    lock = read_lock(path)
+    (stack,) = lock.stacks
+    (own,) = (package for package in stack.resolution.pip if package.editable)
+    assert (own.name, own.against, own.compiles, own.url) == ("tiny", "torch", "nvcc", ".")
+    assert ([str(one) for one in stack.plan.capabilities], lock.inputs.without) == (
+        ["8.9"],
+        ("six",),
+    )

@@ -174,10 +174,12 @@ class Lessons:
                 yield Lesson((limit("python", f"<{first}"),), why)
 
     def _others(self, error: EnvfitError) -> Iterator[Lesson]:
-        """A cap that envfit only took from the code gives way; and under --relax, a pin."""
+        """A limit from outside the dependency files gives way; and under --relax, a pin."""
+        limits = {package_of(line): Pep508(line).specifier for line in self._plan.constraints}
+        limits |= self._limited
         for user, name, versions in _DEPENDS.findall(" ".join(error.detail.split())):
             line = limit(name, versions, constraint=True)
-            if name in self._limited and line.versions.is_disjoint(self._limited[name]):
+            if name in limits and line.versions.is_disjoint(limits[name]):
                 yield Lesson((line,), f"{user} needs {line.written}.")
             pins = [part.version for part in self._limited.get(user, ()) if part.operator == "=="]
             if pins and "*" not in pins[0]:

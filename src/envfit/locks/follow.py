@@ -1,6 +1,7 @@
 """What a lock has for one machine, or the command that would make it have something."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.explain.commands import command_line, machine_flags, matrix_flags, request_flags
 from envfit.explain.solution import rejection, request_errors, solved
-from envfit.files import one_line
+from envfit.files import one_line, read_text
 from envfit.locks import team
 from envfit.locks.config import find_config
 from envfit.locks.inputs import LATER_KINDS, Inputs
@@ -24,7 +25,7 @@ from envfit.matrices import Matrix
 from envfit.matrices.names import known_names
 from envfit.model.machine import Machine
 from envfit.model.platforms import SYSTEMS
-from envfit.model.project import Project
+from envfit.model.project import LeftOut, Project
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.versions import package_of
@@ -188,31 +189,39 @@ def outdating(lock: Lock, inputs: Inputs, project: Project | None, matrix: Matri
         _as_stored(line) for line in old.requirements if "ties" in old.recorded or line not in named
     )
     old = replace(old, requirements=tuple(lines))
-    if "stated" not in old.recorded:
+    if project and "stated" not in old.recorded:
         inputs = _as_read_then(inputs, old, project)
     return [*inputs.as_recorded_by(old).changes_since(old), *_strangers(lock, project, matrix)]
 
 
-def _as_read_then(inputs: Inputs, old: Inputs, project: Project | None) -> Inputs:
+def _as_read_then(inputs: Inputs, old: Inputs, project: Project) -> Inputs:
     """Such a lock's writer merged optional files in, and read fewer kinds of file and line."""
 
     def bare(line: str) -> str:
         return re.sub(r" \([\w-]+\)$", "", line)
 
-    then = {bare(line): line for line in old.requirements}
-    places = [(one.written, one.place.file) for one in project.dependencies] if project else []
-    places += [(one.written, one.place.file) for one in project.left_out] if project else []
-    files = {file for text, file in places if _as_stored(text) in then}
-    unread = {
-        _as_stored(text)
-        for text, file in places
-        if file not in files and not _FIRST_FILES.fullmatch(file)
-    }
-    now = {bare(line) for line in inputs.requirements} - unread | (
-        {*map(bare, inputs.stated)} & then.keys()
+    then = {bare(line) for line in old.requirements}
+    by_file = defaultdict(set)
+    every: list[Requirement | LeftOut] = [*project.dependencies, *project.left_out]
+    for one in every:
+        by_file[one.place.file].add(_as_stored(one.written))
+    unread = (
+        lines
+        for file, lines in by_file.items()
+        if len(lines & then) <= len(lines) / 2 and not _FIRST_FILES.fullmatch(file)
     )
-    kept = [line for line in old.requirements if bare(line) in now]
-    return replace(inputs, requirements=(*kept, *sorted(now - then.keys())))
+    now = {*map(bare, inputs.requirements)}.difference(*unread)
+    now |= {*map(bare, (*inputs.requirements, *inputs.stated))} & then
+    # A line that is read otherwise now has not changed, as long as it stands in its file.
+    words = {
+        word.strip("\"',")
+        for file in project.files
+        for word in read_text(Path(project.root, file)).split()
+    }
+    standing = (then - now) & words
+    added = (line for line in now - then if package_of(line) not in map(package_of, standing))
+    kept = [line for line in old.requirements if bare(line) in now | standing]
+    return replace(inputs, requirements=(*kept, *sorted(added)))
 
 
 def _strangers(lock: Lock, project: Project | None, matrix: Matrix) -> Iterator[str]:

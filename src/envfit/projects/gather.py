@@ -82,7 +82,9 @@ class Gatherer:
         # All that one machine happened to hold says which versions, and not which packages.
         if self.lists_packages and path.suffix.lower() != ".txt" and self._is_export(path):
             declared.dependencies = [
-                d._replace(constraint=True) for d in declared.dependencies if not d.conda
+                d._replace(constraint=True, basis="lock")
+                for d in declared.dependencies
+                if not d.conda
             ]
         _refuse_contradictions(declared.dependencies)
         earlier = _by_name(self.dependencies)

@@ -83,8 +83,11 @@ class Scan:
 def scan(root: Path, matrix: Matrix) -> Scan:
     apis = {name: api.id for api in matrix.rows(API) for name in api.watched}
     compilers = {name: row.needs for row in matrix.rows(COMPILES) for name in row.names}
+    # A part of one package that imports another, as `torch.utils.tensorboard` does.
+    packages = known_names(matrix).packages.values()
+    implied = {name: row.modules[0] for row in packages for name in row.modules if "." in name}
     names = list(islice(_sources(root), FILE_LIMIT + 1))
-    watcher, found = Watcher([*apis, *compilers]), Scan(len(names))
+    watcher, found = Watcher([*apis, *compilers, *implied]), Scan(len(names))
     found.own = {root.resolve().name, "__future__", *sys.stdlib_module_names}
     sides = {name for name in names if is_side(name) or _is_data(root, name)}
     sides = sides if len(sides) < len(names) else set()
@@ -101,6 +104,8 @@ def scan(root: Path, matrix: Matrix) -> Scan:
         for line, watched, written in () if name in sides else reading.mentions:
             if watched in apis:
                 found.uses.append(Use(apis[watched], source.place(line), written))
+            elif watched in implied:
+                found.note(Import(implied[watched], source.place(line), "hard"))
             else:
                 found.compiles.setdefault(compilers[watched], source.place(line))
     for rest in names[FILE_LIMIT:]:

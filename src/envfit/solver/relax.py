@@ -15,7 +15,7 @@ from envfit.model.machine import Machine
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.versions import minor, simplified, specifier
-from envfit.solver.candidates import effort, is_sound, tier
+from envfit.solver.candidates import YEAR, effort, is_sound, tier
 from envfit.solver.carry import costs
 from envfit.solver.choice import choose
 from envfit.solver.demands import CUDA_HINT, PYTHON_HINT, day_of, demands_of
@@ -73,6 +73,14 @@ def _of_its_day(request: Request, machines: Sequence[Machine], matrix: Matrix) -
     if day is None or request.project is None:
         return request
     request = replace(request, hints=())
+    near = _near(day, request, machines, matrix)
+    # What needs a much later release of one framework needs the others of that time.
+    stacks = _stacks(near, machines, matrix) if len(request.frameworks) > 1 else []
+    latest = max((build.released for stack in stacks for build in stack.artifacts), default=day)
+    return _near(latest, request, machines, matrix) if (latest - day).days > YEAR else near
+
+
+def _near(day: date, request: Request, machines: Sequence[Machine], matrix: Matrix) -> Request:
     for wanted in request.frameworks:
         flag = dict(request.implied).get(wanted, wanted)
         newest = [] if flag and flag.versions else _stacks(request, machines, matrix)

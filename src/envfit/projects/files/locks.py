@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -72,6 +73,9 @@ def read(text: str, file: str, names: Names) -> Declared:
     found, lines, declared = entries(text, file), lines_of(text), Declared()
     platforms = [one.platform for one in found if one.platform]
     platform = "linux-64" if "linux-64" in platforms else next(iter(platforms), "")
+    # Poetry's older locks do not say which of two releases is for which Python.
+    kinds = Counter((e.name, e.marker, e.platform) for e in dict.fromkeys(found))
+    found = [e for e in found if kinds[e.name, e.marker, e.platform] == 1]
     specs = []
     for one in dict.fromkeys(
         e._replace(platform="") for e in found if e.platform in ("", platform)
