@@ -31,6 +31,8 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           python scripts/refresh needs
+          python scripts/refresh compiled
+          python scripts/refresh releases
           curl --fail --silent --show-error https://pci-ids.ucw.cz/v2.2/pci.ids > "$RUNNER_TEMP/pci.ids"
           python scripts/refresh gpus "$RUNNER_TEMP/pci.ids" > "$RUNNER_TEMP/gpus.toml"
           mv "$RUNNER_TEMP/gpus.toml" matrices/gpus.toml

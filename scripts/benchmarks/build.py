@@ -42,9 +42,8 @@ def compare(flags: list[str], folder: Path, envfit: Path) -> int:
         theirs.append(seconds([*install, "--no-self", "--toolchain"], [*pip, source]))
         ours += seconds(install)
     (wheel,) = folder.glob("cache/wheels/*/*.whl")
-    read = json.loads(
-        subprocess.run([envfit, "inspect", "--json", wheel], capture_output=True).stdout
-    )
+    read = subprocess.run([envfit, "inspect", "--json", wheel], capture_output=True, check=False)
+    print("Kernels:", *json.loads(read.stdout)["packages"][0]["targets"])
     subprocess.run([prefix / "bin" / "python", "-c", "import tiny"], check=True)
     shutil.rmtree(prefix)
     again = subprocess.run(install, capture_output=True, text=True, check=True)
@@ -52,12 +51,6 @@ def compare(flags: list[str], folder: Path, envfit: Path) -> int:
 
     own = statistics.median(ours[1:])
     base, build = map(statistics.median, zip(*theirs[1:], strict=True))
-    print(
-        f"Kernels: {' '.join(read['packages'][0]['targets'])}. A second install compiled nothing."
-    )
-    print(
-        f"envfit  {own:6.1f} s\nby hand {base + build:6.1f} s, of which {build:.1f} s is the build"
-    )
-    return verdict(
-        f"at most {TARGET} times ({own / (base + build):.2f})", own <= TARGET * (base + build)
-    )
+    ratio = own / (base + build)
+    print(f"envfit: {own:.1f} s. By hand: {base:.1f} s, and {build:.1f} s to build. {ratio:.2f}")
+    return verdict(f"at most {TARGET} times", ratio <= TARGET)
