@@ -113,3 +113,9 @@ def test_an_old_sdist_is_built_with_a_setuptools_that_has_pkg_resources(envfit):
 def test_a_pin_with_no_wheel_for_the_first_python_gets_another(envfit):
     # The matrices do not know this package's wheels, which end at Python 3.10.
     assert "cp310" in planned(envfit, "ujson==5.1.0", "")["ujson"]["files"][0]["name"]
+
+
+def test_the_projects_old_packaging_does_not_break_its_build(envfit):
+    write({"requirements.txt": "packaging==21.3"})
+    result = envfit("install --cpu --no-verify")
+    assert result.code == 0, result.err

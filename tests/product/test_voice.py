@@ -52,7 +52,7 @@ def test_many_flags_stand_under_headings_that_every_command_shares(envfit):
             assert len(flags) <= 8, (command, heading)
             under[heading].update(flags)
     del under["Options"], under["Commands"]
-    assert under.keys() == {"What", "Where", "How", "Environment", "Downloads", "Output", "Other"}
+    assert " ".join(sorted(under)) == "Downloads Environment How Other Output Project What Where"
     assert under["Other"] == {"--overlay", "--help"}  # a new flag needs a heading
     assert sum(map(len, under.values())) == len(set().union(*under.values()))
 

@@ -30,6 +30,8 @@ from envfit.model.versions import canonical_name, package_of
 
 # The glibc 2.x versions that `--python-platform` can name.
 _MANYLINUX = (17, 28, *range(31, 41))
+# setuptools takes whichever it finds, and fails on an old project's.
+_UNDER_SETUPTOOLS = "packaging"
 
 
 class Uv:
@@ -383,7 +385,7 @@ class _Resolver:
         self, package: PipPackage, found: Sequence[PipPackage]
     ) -> tuple[PipPackage, ...]:
         """What it declares, less what the environment has: it is built against that."""
-        there = {one.name for one in found} - set(BUILD_TOOLS)
+        there = {one.name for one in found} - {*BUILD_TOOLS, _UNDER_SETUPTOOLS}
         declared = [t for t in self._bound.tools(package) if not is_fitted(package_of(t))]
         declared = [line for line in declared if package_of(line) not in there]
         usual = [
@@ -401,6 +403,7 @@ class _Resolver:
             # A name that is routed to PyPI counts as asked for, so the plan's are left out.
             routes = replace(self.routes, public=set())
             plan = replace(self.plan, overrides=(), excluded=(), compiled=())
+            plan = replace(plan, as_of_exempt=(*plan.as_of_exempt, _UNDER_SETUPTOOLS))
             own = _Resolver(routes, self.progress, plan, self._conda, self.python)
             found = own.compile(wanted, self.target, "--only-binary=:all:")
             self._tools[wanted] = tuple(pylock.with_sizes(found, own.urls, own.uv))

@@ -71,8 +71,21 @@ class Scan:
     @property
     def needs(self) -> tuple[Import, ...]:
         outside = self.every.keys() - self.own - set(_NO_PACKAGE.split())
-        shares = {m: len(self.importers.get(m, ())) / self.count for m in sorted(outside)}
-        return tuple(self.every[module]._replace(share=share) for module, share in shares.items())
+        return tuple(self.every[m]._replace(share=self._share(m)) for m in sorted(outside))
+
+    def _share(self, module: str) -> float:
+        """Where programs lie at the top, a folder that none of the rest imports does not count."""
+        tops = [place.file.rpartition("/")[0].partition("/")[0] for place in self._hard(module)]
+        if any("/" not in name for name in self.programs):
+            used = {top for top in {*tops} if top in ("", "src") or self._is_imported(top)}
+            tops = [top for top in tops if top in used]
+        return len(tops) / self.count
+
+    def _is_imported(self, folder: str) -> bool:
+        return any(not place.file.startswith(f"{folder}/") for place in self._hard(folder))
+
+    def _hard(self, module: str) -> list[Place]:
+        return self.importers.get(module, [])
 
     def note(self, one: Import) -> None:
         known = self.every.setdefault(one.module, one)

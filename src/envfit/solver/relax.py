@@ -143,7 +143,12 @@ def _fitted(
             if stacks := _stacks(tried, machines, matrix):
                 fits[combination] = _cost(stacks)
         if fits:
-            return hinted(_with(loose, min(fits, key=fits.__getitem__)), machines, matrix)
+            best = min(fits, key=fits.__getitem__)
+            if day_of(loose) and any(option.steps for option in best):
+                # Once one has moved, the day can choose the others.
+                pairs = zip(loose.frameworks, best, strict=True)
+                best = tuple(new if new.steps else _Option(old, 0) for old, new in pairs)
+            return hinted(_with(loose, best), machines, matrix)
     return None if move else hinted(loose, machines, matrix)
 
 
