@@ -1,6 +1,7 @@
 """Whatever happens to an install, the previous environment works and a rerun finishes the job."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -243,3 +244,14 @@ def test_a_prefix_that_cannot_be_replaced(envfit, server, tmp_path, monkeypatch)
     for prefix in ("", ".", "../file", "../file/env", f"a{os.pathsep}b", "a\nb"):
         assert envfit("install -f toy --cpu --prefix", prefix).code == 2
     assert server.requests == []
+
+
+@slow
+def test_a_wheel_that_was_purged_whole_from_the_cache_is_fetched_again(
+    server, install, plan, version
+):
+    install(plan("toy==1.0"))
+    (unpacked,) = server.folder.glob("cache/**/archive-v*/*/toy.py")
+    shutil.rmtree(unpacked.parent)
+    install(plan("toy==1.0"), reinstall=True)
+    assert version() == "1.0"

@@ -31,6 +31,8 @@ helper = { path = "libs/helper", editable = true }
     "train.py": "import argparse, demo\nopen('ran', 'w')\n",
 }
 
+SETUPTOOLS = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"'
+
 
 def write(files):
     for name, text in files.items():
@@ -119,3 +121,27 @@ def test_the_projects_old_packaging_does_not_break_its_build(envfit):
     write({"requirements.txt": "packaging==21.3"})
     result = envfit("install --cpu --no-verify")
     assert result.code == 0, result.err
+
+
+def test_a_project_that_does_not_build_still_runs_from_its_folder(envfit):
+    shutil.rmtree("src")
+    write({"models/net.py": "X = 1", "utils/a.py": "", "train.py": "import argparse, models.net"})
+    write({"pyproject.toml": FILES["pyproject.toml"].replace("scripts = ", "# ") + SETUPTOOLS})
+    result = envfit("install --cpu")
+    assert result.code == 0 and "demo does not build" in result.err, result.out + result.err
+    assert say(".envfit/bin/python", "-I", "-c", "import models.net as m; print(m.X)") == "1"
+
+
+def test_a_cython_module_in_a_subfolder_is_built_as_if_in_place(envfit):
+    setup = "from setuptools import setup\nfrom Cython.Build import cythonize\n"
+    write(
+        {
+            "align/setup.py": setup + "setup(name='align', ext_modules=cythonize('core.pyx'))",
+            "align/core.pyx": "X = 7",
+            "align/__init__.py": "from .align.core import X",
+        }
+    )
+    result = envfit("install --cpu --no-verify")
+    assert result.code == 0, result.err
+    assert say(".envfit/bin/python", "-B", "-c", "import align; print(align.X)") == "7"
+    assert len(list(Path("align").iterdir())) == 3

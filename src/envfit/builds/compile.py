@@ -86,12 +86,26 @@ class Build:
         return targets_for(self.plan, self.matrix, package.name, package.version) if wanted else ()
 
     def install(self, site: Path, prefix: Path) -> None:
-        package, wheel = self.package, self._wheel()
+        package = self.package
         source = editable.home_of(package, prefix, self.settings) if package.editable else None
         with tempfile.TemporaryDirectory(prefix="envfit-") as name:
+            wheel = self._wheel_or_bare(Path(name))
             own = editable.rewritten(wheel, source, Path(name)) if source else wheel
             self.packages.uv.install_wheels([own], self.folder, prefix)
-        editable.state_origin(wheel, package, source, site)
+            editable.state_origin(wheel, package, source, site)
+
+    def _wheel_or_bare(self, folder: Path) -> Path:
+        """Many a repository is run from its folder, and has a package's files that nobody tries."""
+        try:
+            return self._wheel()
+        except EnvfitError as error:
+            is_plain = self.package.editable and not self.package.compiles
+            if not (is_plain and error.cause == "build-toolchain"):
+                raise
+            log = error.detail.splitlines()[-1]
+            text = f"{self.package.name} does not build, so its folder is only put on the path."
+            self.progress(Step(f"{text} {log}", warning=True))
+            return editable.bare(self.package, folder / "bare")
 
     def _wheel(self) -> Path:
         home = self.settings.cache / "wheels" / f"{self.package.name}-{digest_of(self._key)}"

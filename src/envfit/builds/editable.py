@@ -11,6 +11,8 @@ import shutil
 import zipfile
 from pathlib import Path, PurePosixPath
 
+from packaging.version import Version
+
 from envfit.files import write_text
 from envfit.indexes import sources
 from envfit.indexes.records import PipPackage
@@ -38,6 +40,18 @@ def home_of(package: PipPackage, prefix: Path, settings: Settings) -> Path:
     return clone / sources.subdirectory(package.url)
 
 
+def bare(package: PipPackage, into: Path) -> Path:
+    """A wheel that holds nothing."""
+    stem = f"{package.name.replace('-', '_')}-{Version(package.version or '0')}"
+    metadata = f"Metadata-Version: 2.1\nName: {package.name}\nVersion: {stem.partition('-')[2]}\n"
+    tag = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    into.mkdir()
+    with zipfile.ZipFile(wheel := into / f"{stem}-py3-none-any.whl", "w") as archive:
+        for name, content in (("METADATA", metadata), ("WHEEL", tag), ("RECORD", "")):
+            archive.writestr(f"{stem}.dist-info/{name}", content)
+    return wheel
+
+
 def rewritten(wheel: Path, source: Path, into: Path) -> Path:
     stem = wheel.name.partition("-")[0].lower()
     with zipfile.ZipFile(wheel) as archive:
@@ -50,6 +64,13 @@ def rewritten(wheel: Path, source: Path, into: Path) -> Path:
     found = ((_MODULE.fullmatch(name), name) for name in made)
     modules = {m[1].replace("/", "."): f"{BUILT}/{stem}/{name}" for m, name in found if m}
     lines = [*map(str, roots)]
+    if (source / "__init__.py").exists():
+        # A package's own setup.py is run with `build_ext --inplace`, which builds into the package.
+        lines, package = [], ".".join(_packages(source))
+        modules |= {f"{package}.{name}": path for name, path in modules.items()}
+        modules |= {
+            f"{package}.{top}": "" for top in {n.partition("/")[0] for n in made if "/" in n}
+        }
     if modules:
         finder = f"_envfit_finder_{stem}"
         kept[f"{finder}.py"] = _FINDER.read_bytes()
@@ -77,7 +98,11 @@ def _roots(names: list[str], source: Path) -> list[Path]:
         *sorted(source.glob("[!.]*/src")),
     ]
     found = (next((one for one in near if (one / name).is_file()), None) for name in tops.values())
-    return list(dict.fromkeys(filter(None, found))) or [source]
+    return list(dict.fromkeys(filter(None, found))) or [source, *source.glob("src")]
+
+
+def _packages(folder: Path) -> list[str]:
+    return [*_packages(folder.parent), folder.name] if (folder / "__init__.py").exists() else []
 
 
 def _recorded(name: str, content: bytes) -> str:

@@ -53,6 +53,7 @@ class Cutoff:
         """Whether the failure names packages whose later releases are now let in."""
         names = re.findall(r"`([\w.-]+)` was filtered by `exclude-newer", error.detail)
         names += [package_of(error.source)] if isinstance(error, BuildFailed) else []
+        names += re.findall(r"Wheels are required for `([\w.-]+)`", error.detail)
         moved = self.postpone(map(canonical_name, filter(None, names)))
         self._retries -= moved
         return moved

@@ -242,8 +242,11 @@ class Command:
             run([find_uv_bin(), "cache", "clean", "--force", *names], variables(self.settings))
 
     def _heal(self, output: str) -> bool:
-        """Drop, once, a wheel of which the cache has lost the metadata."""
+        """Drop, once, a wheel of which the cache has lost the metadata, or all."""
         lost = set(re.findall(r"archive-v\d+[/\\]\w+[/\\]([\w.]+)-[^/\\]+\.dist-info", output))
+        lost |= {
+            *re.findall(r"(?s)Failed to install: \S+ \(([\w.-]+)==.*?archive-v\d.*?No such", output)
+        }
         if lost and self.settings.offline:
             raise damaged_cache(", ".join(sorted(lost)))
         lost -= self._healed

@@ -24,6 +24,7 @@ from envfit.indexes.uv import Command
 from envfit.indexes.wheelhouses import Wheelhouses
 from envfit.matrices import load_matrix
 from envfit.matrices.compiled import build_tools
+from envfit.matrices.names import known_names
 from envfit.model.plan import Plan
 from envfit.model.platforms import SYSTEMS, is_linux, wheel_platform
 from envfit.model.versions import canonical_name, package_of
@@ -178,6 +179,7 @@ class Uv:
         """Why the packages that were asked for, and came older than their newest, did so."""
         have = {p.name: p for p in resolution.pip if p.files and not (p.url or p.is_sdist)}
         open_ended = (have.keys() & plan.unresolved) - {package.name for package in prefer.pip}
+        open_ended -= set(plan.as_of_exempt)  # their newest is not of the plan's day
         lines = [line for line in plan.pip if package_of(line) in open_ended and "==" not in line]
         if not lines:
             return
@@ -354,30 +356,40 @@ class _Resolver:
                     self.progress(Step(text, warning=True))
         return self._bound.marked(pylock.with_sizes(found, self.urls, self.uv))
 
+    def soonest(self, attempt: Callable[[], list[PipPackage]]) -> list[PipPackage]:
+        while True:
+            try:
+                return attempt()
+            except EnvfitError as error:
+                if not (error.cause in NO_ANSWER and self.cutoff.gives_way(error)):
+                    raise
+
     def _of_their_day(
         self, lines: Sequence[str], pins: dict[str, str], proven: Versions
     ) -> list[PipPackage]:
         """A package that must be compiled, or cannot be had, is taken from as soon after as can."""
         while True:
-            try:
-                found = self.held(lines, self.target, pins=pins, proven=proven)
-            except EnvfitError as error:
-                if error.cause in NO_ANSWER and self.cutoff.gives_way(error):
-                    continue
-                raise
-            fresh = (p for p in found if p.name not in pins and self._bound.needs_compiler(p))
-            if not [p for p in fresh if self._awaits_wheel(p)]:
+            found = self.soonest(lambda: self.held(lines, self.target, pins=pins, proven=proven))
+            wanted = (self._better(p) for p in found if p.name not in pins)
+            if not [line for line in filter(None, wanted) if self._awaits(line)]:
                 return found
 
-    def _awaits_wheel(self, sdist: PipPackage) -> bool:
-        """Whether its day has been put off until a release with a wheel."""
-        if sdist.name in self._awaited:
+    def _better(self, package: PipPackage) -> str:
+        """The releases that are better than this one, if it needs what a machine may lack."""
+        known = known_names(load_matrix()).packages.get(package.name)
+        if known and package.version and package.version not in known.self_contained:
+            return f"{package.name}{known.self_contained}"
+        return f"{package.name}>{package.version}" * self._bound.needs_compiler(package)
+
+    def _awaits(self, line: str) -> bool:
+        """Whether its package's day has been put off until such a wheel."""
+        name, before = package_of(line), dict(self.cutoff.later)
+        if name in self._awaited:
             return False
-        self._awaited.add(sdist.name)
-        flags, before = (self.target, "--no-deps", "--only-binary=:all:"), dict(self.cutoff.later)
-        while self.cutoff.postpone([sdist.name]):
+        self._awaited.add(name)
+        while self.cutoff.postpone([name]):
             with suppress(EnvfitError):
-                return bool(self.compile([f"{sdist.name}>{sdist.version}"], *flags))
+                return bool(self.compile([line], self.target, "--no-deps", "--only-binary=:all:"))
         self.cutoff.later = before
         return False
 
@@ -405,7 +417,7 @@ class _Resolver:
             plan = replace(self.plan, overrides=(), excluded=(), compiled=())
             plan = replace(plan, as_of_exempt=(*plan.as_of_exempt, _UNDER_SETUPTOOLS))
             own = _Resolver(routes, self.progress, plan, self._conda, self.python)
-            found = own.compile(wanted, self.target, "--only-binary=:all:")
+            found = own.soonest(lambda: own.compile(wanted, self.target, "--only-binary=:all:"))
             self._tools[wanted] = tuple(pylock.with_sizes(found, own.urls, own.uv))
         return self._tools[wanted]
 

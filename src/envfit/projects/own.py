@@ -9,7 +9,7 @@ from envfit.matrices import Matrix
 from envfit.model.requirement import Place, Requirement
 from envfit.model.versions import canonical_name
 from envfit.projects.files.pyproject import Reader
-from envfit.projects.scan import Scan
+from envfit.projects.scan import Scan, is_side
 from envfit.projects.source import commands_of, is_package, read_source
 
 _SCRIPTS = 3
@@ -45,10 +45,14 @@ def member(root: Path, name: str, matrix: Matrix) -> Path | None:
 
 
 def extensions(root: Path, code: Scan, matrix: Matrix) -> Iterator[tuple[str, bool]]:
-    """The subfolders that compile against a framework, and whether the code needs each."""
+    """The subfolders that are compiled, and whether the code needs each."""
     for name in code.packages:
         source = read_source(root / name, matrix)
-        if source.against and source.compiles and is_package(root / name):
+        if not (source.compiles and is_package(root / name)):
+            continue
+        if (root / name / "__init__.py").exists() and not is_side(f"{name}/"):
+            yield name, True  # a part of the project's own code
+        elif source.against:
             words = re.findall(
                 r"""["']([A-Za-z_][\w.]*)["']""", read_text(root / name / "setup.py", 2 * MB)
             )

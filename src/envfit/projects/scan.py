@@ -59,6 +59,7 @@ class Scan:
     # Every module that is imported, the project's own too; and the names that are its own.
     every: dict[str, Import] = field(default_factory=dict)
     own: set[str] = field(default_factory=set)
+    moves_path: bool = False
     # The files that import each module whatever happens.
     importers: dict[str, list[Place]] = field(default_factory=dict)
 
@@ -123,9 +124,8 @@ def scan(root: Path, matrix: Matrix) -> Scan:
                 found.compiles.setdefault(compilers[watched], source.place(line))
     for rest in names[FILE_LIMIT:]:
         found.unread.append(LeftOut(Place(rest), "", f"the scan stops after {FILE_LIMIT:,} files"))
-    # A file named after what it imports, such as `backends/torch.py`, does not stand in for it.
-    top = {name.partition("/")[0].removesuffix(".py") for name in names}
-    shadows = (m for m in found.own & found.every.keys() if _is_wrapped(m, found, top, matrix))
+    known = (m for m in found.own & found.every.keys() if known_names(matrix).from_module(m))
+    shadows = [module for module in known if not _is_local(module, found, names)]
     found.own -= {*shadows, *(about.module for about in matrix.frameworks.values())}
     return found
 
@@ -134,10 +134,15 @@ def is_side(name: str) -> bool:
     return _SIDE.search(name) is not None
 
 
-def _is_wrapped(module: str, found: Scan, top: set[str], matrix: Matrix) -> bool:
-    """Whether a file deep in the project is named after the known package that it imports."""
-    named = (place.file.endswith(f"/{module}.py") for place in found.importers.get(module, ()))
-    return module not in top and any(named) and known_names(matrix).from_module(module) is not None
+def _is_local(module: str, found: Scan, names: list[str]) -> bool:
+    """Whether its importers would get the project's own file of a known package's name."""
+    homes = {m[1] for name in names if (m := re.match(rf"(.*?/|){module}(/|\.py$)", name))}
+    files = [place.file for place in found.importers.get(module, [found.every[module].place])]
+    if homes & {"", "src/"}:
+        return True
+    if any(file.endswith(f"/{module}.py") for file in files):  # as `backends/onnx.py`
+        return False
+    return found.moves_path or any(file.startswith(tuple(homes)) for file in files[:1])
 
 
 def _add(found: Scan, source: "_Source", reading: Reading, *, is_side: bool) -> None:
@@ -150,6 +155,7 @@ def _add(found: Scan, source: "_Source", reading: Reading, *, is_side: bool) -> 
     if source.name.endswith("/setup.py"):
         found.packages.append(source.name.removesuffix("/setup.py"))
     if not is_side:
+        found.moves_path |= "sys.path." in source.text
         found.asserts += [(m, v, source.place(line)) for line, m, v in asserted(source.text)]
         if re.search(r"__main__|argparse", source.text) and source.name.count("/") < 3:
             found.programs.append(source.name)

@@ -126,11 +126,22 @@ def _demands(
             _add_framework(demands, about.framework, line)
         elif not line.group and not (line.name in flagged and _is_overruled(line, demands)):
             _add(demands, line)
+    _add_unsaid(demands, without)
     for group, lines in optional.items():
         names = f"{group} ({', '.join(dict.fromkeys(line.written for line in lines))})"
         demands.left_out.append(Reason("left-out.optional", found=lines[0]._replace(written=names)))
     demands.uses = _by_api(project.uses, matrix)
     return demands
+
+
+def _add_unsaid(demands: Demands, without: tuple[str, ...]) -> None:
+    """What packages need, and do not declare."""
+    for name in sorted(demands.packages.keys() & demands.names.packages.keys()):
+        asked = [line for line in demands.packages[name] if not line.constraint]
+        for other in demands.names.packages[name].needs if asked else ():
+            if other not in (*without, *demands.packages):
+                line = Requirement(other, place=asked[0].place, written=other, basis="code")
+                _add(demands, _mended(line, demands.names))
 
 
 def _is_overruled(line: Requirement, demands: Demands) -> bool:

@@ -69,7 +69,7 @@ def _is_needed(one: Import, name: str, has_list: bool, main: set[str], names: Na
     if bound and main and bound.framework not in main:
         return False
     if name in names.compiled:
-        return one.kind == "hard" and (one.share >= _COMMON or not has_list)
+        return one.kind == "hard" and one.share > (_COMMON if has_list else 0)
     return one.kind == "hard" or (one.kind == "lazy" and not has_list)
 
 

@@ -19,8 +19,11 @@ class Finder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
         if name not in self.modules:
             return None
+        from importlib.machinery import ModuleSpec
         from importlib.util import spec_from_file_location
 
+        if not self.modules[name]:  # a folder that only holds others
+            return ModuleSpec(name, None, is_package=True)
         file = os.path.join(os.path.dirname(__file__), self.modules[name])
         return spec_from_file_location(name, file)
 

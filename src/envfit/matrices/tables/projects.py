@@ -18,6 +18,9 @@ def _dotted_words(lines: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(_dotted, words(lines)))
 
 
+_ANY = SpecifierSet()
+
+
 class Api(NamedTuple):
     """Names that only some releases of a framework, or of another package, have."""
 
@@ -155,6 +158,9 @@ class Package(NamedTuple):
     needed_by: tuple[Name, ...] = ()
     # Whether it comes at its newest, whatever was proven and whatever the day.
     current: bool = False
+    # Its releases that need no library of the machine's; and what it needs without saying so.
+    self_contained: SpecifierSet = _ANY
+    needs: tuple[Name, ...] = ()
     note: str = ""
     # Other packages that provide its modules.
     rivals: tuple[Name, ...] = ()
