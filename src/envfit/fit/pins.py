@@ -1,7 +1,6 @@
 """Holds a project's pins against a stack's artifacts, on one Python."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
 from functools import lru_cache, reduce
 from operator import and_
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from packaging.version import Version
 
 from envfit.fit import compiled
 from envfit.matrices import Matrix, companions
+from envfit.matrices.companions import followers
 from envfit.matrices.compiled import conflicts
 from envfit.matrices.names import known_names
 from envfit.model.machine import Host
@@ -21,8 +21,6 @@ from envfit.model.stack import Artifact, Fault, Pins
 from envfit.model.versions import Pin, allows, specifier
 
 _NONE = Reason("")
-# A framework that came out this long after a project is not the one that it was written for.
-_SEASON = timedelta(days=183)
 
 
 class Settled(NamedTuple):
@@ -138,22 +136,12 @@ def _known_limits(pins: Pins, where: compiled.Beside) -> Iterator[tuple[str, Rea
     for name in conflicts(build.name, matrix).keys() - known_names(matrix).compiled.keys():
         for row in compiled.conflicts(name, where):
             yield name, Reason("limit.conflict", needed=row.works, found=row)
-    if pins.day and build.released > pins.day + _SEASON:
-        for name, first in _followers(build.name, build.released + _SEASON / 6, matrix).items():
-            yield name, Reason("limit.follows", "", build, specifier(f">={first}"), name)
+    for name, first in followers(build, pins.day, matrix).items() if pins.day else ():
+        yield name, Reason("limit.follows", "", build, specifier(f">={first}"), name)
     for line, nearest, why in compiled.picks(pins, where):
         if why:
             allowed = specifier(f"=={nearest.version}" if nearest else "<0")
             yield line.name, Reason("limit.compiled", needed=allowed, because=(why,))
-
-
-@lru_cache(maxsize=256)
-def _followers(framework: str, day: date, matrix: Matrix) -> dict[str, Version]:
-    """Of each package that keeps step with a framework: its last release by a day."""
-    names = known_names(matrix)
-    own = (name for name, package in names.packages.items() if package.follows == framework)
-    lasts = {name: [release for release, out in names.days(name) if out <= day] for name in own}
-    return {name: releases[-1] for name, releases in lasts.items() if releases}
 
 
 def _own_limits(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import date, timedelta
 from functools import cache
 
 from packaging.specifiers import SpecifierSet
@@ -14,6 +15,9 @@ from envfit.model.platforms import applies, wheel_platform
 from envfit.model.requirement import Requirement
 from envfit.model.stack import Artifact
 from envfit.model.versions import Pin, canonical_name
+
+# A framework that came out this long after a project is not the one that it was written for.
+_SEASON = timedelta(days=183)
 
 
 def on_platform(companion: Companion, build: Artifact) -> SpecifierSet | None:
@@ -122,3 +126,17 @@ def followed(
         if companion and matrix.family(build.name) == companion.framework:
             return companion, build
     return None
+
+
+def followers(build: Artifact, day: date, matrix: Matrix) -> dict[str, Version]:
+    """The least release of each package that keeps step with a build that is late for a project."""
+    late = build.released > day + _SEASON
+    return _last_by(build.name, build.released + _SEASON / 6, matrix) if late else {}
+
+
+@cache
+def _last_by(framework: str, day: date, matrix: Matrix) -> dict[str, Version]:
+    names = known_names(matrix)
+    own = (name for name, package in names.packages.items() if package.follows == framework)
+    lasts = {name: [release for release, out in names.days(name) if out <= day] for name in own}
+    return {name: releases[-1] for name, releases in lasts.items() if releases}
