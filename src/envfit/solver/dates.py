@@ -43,8 +43,11 @@ def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Pla
     exempt = {*_stack(plan, demands, matrix), *_pinned(plan, demands), *current(matrix)}
     notes = [why._replace(found=day)]
     if day < released:
+        # These come from as soon after the day as the frameworks allow, which the resolver finds.
+        bases = {name for name, package in demands.names.packages.items() if package.abi}
         for build in plan.builds:
-            exempt.update(pin.name for pin in needs(build, plan.python, matrix))
+            own = (pin.name for pin in needs(build, plan.python, matrix))
+            exempt.update(name for name in own if request.as_of or name not in bases)
             exempt.update(n for n in _under(build, demands) if not demands.names.is_stack(n))
         frameworks = {build.name for build in plan.builds}
         exempt.update(n for n, p in demands.names.packages.items() if p.follows in frameworks)

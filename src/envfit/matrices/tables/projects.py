@@ -158,6 +158,8 @@ class Package(NamedTuple):
     needed_by: tuple[Name, ...] = ()
     # Whether it comes at its newest, whatever was proven and whatever the day.
     current: bool = False
+    # Whether other packages are compiled against it, so that it must be of their time.
+    abi: bool = False
     # Its releases that need no library of the machine's; and what it needs without saying so.
     self_contained: SpecifierSet = _ANY
     needs: tuple[Name, ...] = ()
