@@ -143,6 +143,8 @@ class Pins(NamedTuple):
     compiled: tuple[Artifact, ...] = ()
     # What a resolver has found that packages must be.
     learnt: tuple[Pin, ...] = ()
+    # Whether the project's code compiles kernels with nvcc as it runs.
+    nvcc: bool = False
 
 
 class Stack(NamedTuple):

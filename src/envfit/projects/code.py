@@ -53,8 +53,9 @@ class Reading(NamedTuple):
 class Watcher:
     """Finds `names`, and the names under them, however the code has imported them."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names = frozenset(names)
+    def __init__(self, names: Iterable[str], even_guarded: Iterable[str] = ()) -> None:
+        self._even_guarded = frozenset(even_guarded)
+        self._names = frozenset(names) | self._even_guarded
         self._roots = {name.partition(".")[0] for name in self._names}
         self._parents = {
             name[: dot.start()] for name in self._names for dot in re.finditer(r"\.", name)
@@ -92,7 +93,7 @@ class Watcher:
         line = position = 0
         for start, watched, written in hits:
             line, position = line + code.count("\n", position, start), start
-            if not _guarded(lines, line):
+            if watched in self._even_guarded or not _guarded(lines, line):
                 mentions.setdefault((line, watched), Mention(line, watched, written))
         return list(mentions.values())
 

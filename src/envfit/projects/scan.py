@@ -101,7 +101,9 @@ def scan(root: Path, matrix: Matrix) -> Scan:
     packages = known_names(matrix).packages.values()
     implied = {name: row.modules[0] for row in packages for name in row.modules if "." in name}
     names = list(islice(_sources(root), FILE_LIMIT + 1))
-    watcher, found = Watcher([*apis, *compilers, *implied]), Scan(len(names))
+    # A `try` around a build only reports its failure, or falls back to something slower.
+    builders = (name for name in compilers if compilers[name] == "nvcc")
+    watcher, found = Watcher([*apis, *compilers, *implied], builders), Scan(len(names))
     found.own = {root.resolve().name, "__future__", *sys.stdlib_module_names}
     sides = {name for name in names if is_side(name) or _is_data(root, name)}
     sides = sides if len(sides) < len(names) else set()

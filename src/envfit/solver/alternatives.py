@@ -108,7 +108,11 @@ def _without_building(plan: Plan, fit: Fit, case: Case) -> Iterator[Offer]:
         for line in lines_by_distance(wanted._replace(versions=_of(plan, wanted)), matrix):
             solved = case.attempt(_with(loose, wanted, _moved(wanted, f"=={line}.*")))
             if solved and is_sound(solved.fit) and effort(solved.fit.parts) < now:
-                kind = "advice.toolchain" if effort(solved.fit.parts).builds else "advice.wheels"
+                kind = (
+                    "advice.wheels"
+                    if effort(solved.fit.parts).builds < now.builds
+                    else "advice.toolchain"
+                )
                 yield from case.offer("no-build", _pinned(solved, request), Reason(kind))
                 break
     for address in compiled.third_parties(long, matrix):

@@ -107,13 +107,14 @@ class Effort(NamedTuple):
 
 def effort(parts: Sequence[Part], python: Version | None = None) -> Effort:
     """On one Python, or on the best of theirs."""
-    if not parts[0].stack.pins.packages:
+    pins, matrix = parts[0].stack.pins, parts[0].matrix
+    if not (pins.packages or pins.nvcc):
         return Effort()
     if python is None:
         return min(effort(parts, one) for one in Fit(tuple(parts)).pythons)
-    matrix = parts[0].matrix
     built = [one for part in parts for one in part.compiled(python) if compiles(one, matrix)]
-    return Effort(sum(not has_toolchain(b.cuda, b.platform, matrix) for b in built), len(built))
+    needy = [*built, *(part.artifact for part in parts if pins.nvcc and part.artifact.cuda)]
+    return Effort(sum(not has_toolchain(b.cuda, b.platform, matrix) for b in needy), len(built))
 
 
 def _merit(part: Part) -> tuple[object, ...]:

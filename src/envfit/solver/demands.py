@@ -88,6 +88,7 @@ def pins_of(request: Request, matrix: Matrix) -> Pins:
         tuple(index.url for index in request.indexes),
         day_of(request),
         learnt=tuple(Pin(one.name, str(one.versions)) for one in request.learnt if one.constraint),
+        nvcc="nvcc" in dict(request.project.compiles if request.project else ()),
     )
 
 
@@ -142,6 +143,11 @@ def _add_unsaid(demands: Demands, without: tuple[str, ...]) -> None:
             if other not in (*without, *demands.packages):
                 line = Requirement(other, place=asked[0].place, written=other, basis="code")
                 _add(demands, _mended(line, demands.names))
+        for versions, text in demands.names.packages[name].limits:
+            for line in (line for line in asked if line.versions.is_subset(versions)):
+                pin = Pin.parse(text)
+                limit = Requirement(pin.name, pin.specifier, "", line.place, text, basis="code")
+                _add(demands, limit._replace(constraint=True))
 
 
 def _is_overruled(line: Requirement, demands: Demands) -> bool:

@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.matrices.schema import Row, Table
-from envfit.model.fields import Name, PackageLine, like, words
+from envfit.model.fields import Name, PackageLine, PinLine, like, words
 from envfit.model.platforms import Platform
 
 _dotted = like(r"[A-Za-z_][\w.]*", "tensorflow.contrib")
@@ -163,6 +163,8 @@ class Package(NamedTuple):
     # Its releases that need no library of the machine's; and what it needs without saying so.
     self_contained: SpecifierSet = _ANY
     needs: tuple[Name, ...] = ()
+    # For some of its releases, a limit on another package that their metadata lacks.
+    limits: tuple[tuple[SpecifierSet, PinLine], ...] = ()
     note: str = ""
     # Other packages that provide its modules.
     rivals: tuple[Name, ...] = ()
