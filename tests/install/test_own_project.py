@@ -145,3 +145,9 @@ def test_a_cython_module_in_a_subfolder_is_built_as_if_in_place(envfit):
     assert result.code == 0, result.err
     assert say(".envfit/bin/python", "-B", "-c", "import align; print(align.X)") == "7"
     assert len(list(Path("align").iterdir())) == 3
+
+
+def test_a_cache_inside_the_project_is_no_part_of_its_source(envfit):
+    assert envfit("install --cpu --no-verify --cache-dir downloads").code == 0
+    again = envfit("install --cpu --no-verify --cache-dir downloads --json")
+    assert again.json["action"] == "unchanged"

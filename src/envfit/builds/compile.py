@@ -110,6 +110,7 @@ class Build:
     def _wheel(self) -> Path:
         home = self.settings.cache / "wheels" / f"{self.package.name}-{digest_of(self._key)}"
         home.mkdir(parents=True, exist_ok=True)
+        (home / "CACHEDIR.TAG").touch()  # inside a project, it must not pass for a part of it
         with FileLock(home / "lock"):
             if found := next(home.glob("*.whl"), None):
                 self.progress(Step(f"  Taking {self.package.name} as it was built before"))

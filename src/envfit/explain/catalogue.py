@@ -243,6 +243,10 @@ _NOTES = {
         "What is unpinned is taken as of {found}, until when {needed} was the newest. --as-of "
         "chooses another day."
     ),
+    "why.day-followed": (
+        "What is unpinned is taken as of {found}, since the project's packages keep step with "
+        "{name}. --as-of chooses another day."
+    ),
     "why.day-locked": "What is unpinned is taken as of {found}, as in the lock.",
     "why.line": "{found.place} has {found.written}.",
     "why.imported": "Added for the code's imports: {found:imported,list}.",

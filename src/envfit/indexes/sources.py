@@ -18,6 +18,7 @@ from envfit.indexes.inventory import sha256
 from envfit.indexes.records import File, PipPackage, local_path
 from envfit.indexes.settings import Settings, digest
 from envfit.indexes.uv import Command
+from envfit.projects.find import has_project
 from envfit.projects.scan import DATA
 
 # A larger file is data. A build may read it, and gets a link in place of a copy.
@@ -54,7 +55,7 @@ def unpack(package: PipPackage, urls: Mapping[str, str], into: Path, uv: Command
         raise InputError(f"The source of {package.name}, {package.url}, is not there.")
     # An extension in a subfolder may include headers from above it.
     root = workspace.root().resolve()
-    top = root if folder.resolve().is_relative_to(root) else folder.resolve()
+    top = root if folder.resolve().is_relative_to(root) and has_project(root) else folder.resolve()
     _copy(top, target)
     return target / folder.resolve().relative_to(top)
 

@@ -18,6 +18,7 @@ from envfit.model.versions import Pin, canonical_name
 
 # A framework that came out this long after a project is not the one that it was written for.
 _SEASON = timedelta(days=183)
+CATCHING_UP = timedelta(days=30)
 
 
 def on_platform(companion: Companion, build: Artifact) -> SpecifierSet | None:
@@ -131,7 +132,7 @@ def followed(
 def followers(build: Artifact, day: date, matrix: Matrix) -> dict[str, Version]:
     """The least release of each package that keeps step with a build that is late for a project."""
     late = build.released > day + _SEASON
-    return _last_by(build.name, build.released + _SEASON / 6, matrix) if late else {}
+    return _last_by(build.name, build.released + CATCHING_UP, matrix) if late else {}
 
 
 @cache

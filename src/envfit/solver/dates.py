@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from envfit.matrices import Matrix
-from envfit.matrices.companions import followers, needs
+from envfit.matrices.companions import CATCHING_UP, followers, needs
 from envfit.matrices.compiled import tools_of
 from envfit.matrices.names import known_names
 from envfit.matrices.tables.frameworks import PYTHON
@@ -14,7 +14,7 @@ from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.stack import Artifact
 from envfit.model.versions import package_of
-from envfit.solver.demands import Demands, day_of
+from envfit.solver.demands import Demands
 from envfit.solver.proven import current, data_day
 
 # Packages catch up with a release within months, and take years to leave it behind.
@@ -34,6 +34,11 @@ def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Pla
             (row.released for row in matrix.rows(PYTHON) if row.version == plan.python), date.min
         )
         day, why = max(project.day, first + _SHORTLY), Reason(_BASES[project.basis], needed=project)
+        # Such packages and all beneath them move together, and work only at one moment.
+        for build in plan.builds:
+            if followers(build, project.day, matrix).keys() & demands.packages.keys():
+                day = max(day, build.released + CATCHING_UP)
+                why = Reason("why.day-followed", artifact=build)
     elif request.as_of is None and (leader := min(_superseded(plan, matrix), default=None)):
         day, why = leader[0], Reason("why.day-superseded", needed=leader[1])
     elif request.as_of is None and demands.packages and released + _OLD < data_day(matrix):
@@ -54,12 +59,8 @@ def dated(plan: Plan, request: Request, demands: Demands, matrix: Matrix) -> Pla
         if request.as_of:
             notes.append(Reason("warning.before-release", needed=day, found=plan))
     has_own = any(package_of(line) == "setuptools" for line in (*plan.pip, *plan.constraints))
-    # Left open, the resolver would go back to a release that asks nothing of a later day.
-    least = (followers(build, day_of(request) or day, matrix) for build in plan.builds)
-    floors = [f"{name}>={first}" for each in least for name, first in each.items()]
     return replace(
         plan,
-        constraints=(*plan.constraints, *floors),
         pip=(*plan.pip, *(tools_of(day, matrix) if request.project and not has_own else ())),
         as_of=day,
         as_of_exempt=tuple(sorted(exempt)),
