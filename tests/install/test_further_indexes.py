@@ -160,6 +160,16 @@ def test_a_wheelhouse_hides_no_build_tool_and_keeps_its_own_names(
         ) * 2
 
 
+def test_a_wheelhouses_copy_holds_no_package_back(envfit, server, lab, arrange):
+    for index in (server, lab):
+        index.wheel("numpy", "1.0")
+    server.wheel("numpy", "2.0")
+    server.wheel("plugin", "0.1")
+    server.wheel("plugin", "2.0", requires=["numpy>=2"])
+    arrange(WAYS["PIP_EXTRA_INDEX_URL"] | {"requirements.txt": "toy==1.0\nplugin"})
+    assert pins(envfit(INSTALL))["plugin"] == ("2.0", None)
+
+
 def test_a_frameworks_own_index_is_no_further_one(envfit, server, arrange):
     server.wheel("six", "99.0", page="cpu/six/")
     own = {"requirements.txt": "--extra-index-url https://toys.example/whl/cpu\ntoy==3.0"}

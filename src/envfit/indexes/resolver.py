@@ -13,7 +13,7 @@ from envfit.indexes.absence import is_fitted
 from envfit.indexes.backend import Progress, Step, host_glibc
 from envfit.indexes.bound import Bound
 from envfit.indexes.days import BUILD_TOOLS, Cutoff
-from envfit.indexes.holding import NO_ANSWER, Versions, hold
+from envfit.indexes.holding import NO_ANSWER, Versions, hold, release
 from envfit.indexes.records import PipPackage, Resolution
 from envfit.indexes.routes import Routes
 from envfit.indexes.uv import Command
@@ -175,9 +175,32 @@ class Resolver:
         """A package that must be compiled, or cannot be had, is taken from as soon after as can."""
         while True:
             found = self.soonest(lambda: self.held(lines, self.target, pins=pins, proven=proven))
+            if self._wheelhouses and self._uncovers(lines, found, pins):
+                continue
             wanted = (self._better(p) for p in found if p.name not in pins)
             if not [line for line in filter(None, wanted) if self._awaits(line)]:
                 return found
+
+    def _uncovers(
+        self, lines: Sequence[str], found: Sequence[PipPackage], pins: dict[str, str]
+    ) -> bool:
+        """Whether a package came older only because a wheelhouse hid what its newest needs.
+
+        uv goes back in silence. Asked for the newest, it names what is in the way.
+        """
+        asked = {package_of(line): line for line in lines if not re.search("==|@", line)}
+        old = (p for p in found if p.files and not (p.url or p.index or p.name in pins))
+        have = {p.name: p for p in old if p.name in asked or p.is_sdist}
+        before, wanted = len(self.routes.public), [asked.get(name, name) for name in have]
+        limits = self.plan.constraints
+        with suppress(EnvfitError):
+            newest = (
+                self.compile(wanted, self.target, "--no-deps", constraints=limits) if have else []
+            )
+            for one in (p for p in newest if p.name in have and release(p) > release(have[p.name])):
+                with suppress(EnvfitError):
+                    self.compile([one.requirement], self.target, "--only-binary=:all:")
+        return len(self.routes.public) > before
 
     def _better(self, package: PipPackage) -> str:
         """The releases that are better than this one, if it needs what a machine may lack."""

@@ -34,6 +34,9 @@ class Wheelhouses:
                 if copy
             }
 
+    def __bool__(self) -> bool:
+        return bool(self._houses)
+
     def may_look_past(self, name: str) -> bool:
         """uv ties no build's tools to an index: it can only try the next one, for all names.
 

@@ -143,9 +143,12 @@ def install_choice(
         flags = prefix_flag(result.prefix) + (
             ("--no-lock",) if choice.request and has_lock() else ()
         )
-        result = replace(
-            result, fixes=tuple(for_project(result.verification, choice, flags, matrix))
+        checked = result.verification
+        checked = replace(
+            checked, diagnosis=checked.diagnosis and without_installs(checked.diagnosis)
         )
+        fixes = tuple(for_project(checked, choice, flags, matrix))
+        result = replace(result, verification=checked, fixes=fixes)
     elif result.status == "failed":
         flags = prefix_flag(result.prefix) + (("--kernel", kernel) if kernel else ())
         flags += ("--no-lock",) if choice.request and has_lock() else ()

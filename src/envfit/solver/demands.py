@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
 
@@ -10,11 +11,11 @@ from packaging.version import Version
 
 from envfit.matrices import Matrix
 from envfit.matrices.names import Names, known_names
-from envfit.matrices.tables.projects import API, Api
+from envfit.matrices.tables.projects import API, Api, Package
 from envfit.model.project import MissingImport, Project, Use
 from envfit.model.reason import Reason
 from envfit.model.request import Request
-from envfit.model.requirement import TYPED, Requirement
+from envfit.model.requirement import TYPED, Place, Requirement
 from envfit.model.stack import Pins
 from envfit.model.versions import Pin, minor
 from envfit.solver import imports
@@ -105,6 +106,7 @@ def _demands(
         if line.name not in without:
             demands.packages.setdefault(line.name, []).append(line)
     if project is None:
+        _add_unsaid(demands, without)
         return demands
     flagged = set(demands.packages)
     optional = defaultdict(list)
@@ -136,18 +138,23 @@ def _demands(
 
 
 def _add_unsaid(demands: Demands, without: tuple[str, ...]) -> None:
-    """What packages need, and do not declare."""
     for name in sorted(demands.packages.keys() & demands.names.packages.keys()):
-        asked = [line for line in demands.packages[name] if not line.constraint]
-        for other in demands.names.packages[name].needs if asked else ():
-            if other not in (*without, *demands.packages):
-                line = Requirement(other, place=asked[0].place, written=other, basis="code")
-                _add(demands, _mended(line, demands.names))
-        for versions, text in demands.names.packages[name].limits:
-            for line in (line for line in asked if line.versions.is_subset(versions)):
-                pin = Pin.parse(text)
-                limit = Requirement(pin.name, pin.specifier, "", line.place, text, basis="code")
-                _add(demands, limit._replace(constraint=True))
+        for line in (line for line in demands.packages[name] if not line.constraint):
+            for other in _unsaid(line, demands.names.packages[name]):
+                if other.constraint or other.name not in (*without, *demands.packages):
+                    # A typed line is passed on as it was typed, and this one was not.
+                    place = Place(name) if line.place == TYPED else line.place
+                    other = other._replace(place=place, written=str(other), basis="code")
+                    _add(demands, _mended(other, demands.names))
+
+
+def _unsaid(line: Requirement, package: Package) -> Iterator[Requirement]:
+    """What a package needs, and does not declare."""
+    yield from map(Requirement, package.needs)
+    if package.library and line.versions.is_disjoint(package.self_contained):
+        yield Requirement(package.library, conda=True)
+    for pin in (Pin.parse(text) for own, text in package.limits if line.versions.is_subset(own)):
+        yield Requirement(pin.name, pin.specifier, constraint=True)
 
 
 def _is_overruled(line: Requirement, demands: Demands) -> bool:

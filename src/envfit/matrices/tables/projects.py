@@ -160,8 +160,9 @@ class Package(NamedTuple):
     current: bool = False
     # Whether other packages are compiled against it, so that it must be of their time.
     abi: bool = False
-    # Its releases that need no library of the machine's; and what it needs without saying so.
+    # Its releases that need no `library` from conda-forge; and what it needs without saying so.
     self_contained: SpecifierSet = _ANY
+    library: str = ""
     needs: tuple[Name, ...] = ()
     # For some of its releases, a limit on another package that their metadata lacks.
     limits: tuple[tuple[SpecifierSet, PinLine], ...] = ()
