@@ -71,7 +71,9 @@ def test_a_trial_on_one_platform_speaks_for_the_others(resolved, index):
 def test_a_release_that_was_never_tried_resolves_as_of_the_datas_day(resolved, index, matrix):
     index.wheel("six", "1.5", day=str(data_day(matrix)))
     index.wheel("other", "1.0", day=TOMORROW)
-    assert resolved("-f toy==2.0 --with other") == {"toy": "2.0", "six": "1.5", "other": "1.0"}
+    assert resolved("-f toy==2.0") == {"toy": "2.0", "six": "1.5"}
+    # Beside other packages, an old release gets those of its time, and a later one only if it must.
+    assert resolved("-f toy==2.0 --with other") == {"toy": "2.0", "six": "1.0", "other": "1.0"}
 
 
 def test_other_packages_are_the_newest_that_go_with_the_proven(resolved, index):

@@ -169,7 +169,7 @@ def test_a_repository_keeps_its_commit_and_a_folder_stays_relative(
         ("six", "absent=9", "unresolvable", "absent"),
         ("six", "a >=>1", "bad-input", "conda"),
         ("six===>", "pip", "bad-input", "six"),
-        ("broken", "pip", "build-failed", "--no-build-isolation broken"),
+        ("broken", "pip", "build-failed", "--without broken"),
     ],
 )
 def test_failures_say_why(server, packages, plan, pip, conda, cause, said):

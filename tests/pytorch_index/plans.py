@@ -64,7 +64,9 @@ def cases(matrix) -> Iterator[Case]:
             yield Case(build, python, tuple(offered(build, python, matrix)))
         for name, ranges in offered(build, usual, matrix).items():
             exact = (f"{name}{each}" for each in ranges[1:] if str(each).startswith("=="))
-            yield from (Case(build, usual, (pin,)) for pin in exact)
+            # This one allows any later PyTorch, and loads only beside CUDA 12.
+            barred = "xformers==0.0.35" if build.cuda and build.cuda.major > 12 else None
+            yield from (Case(build, usual, (pin,)) for pin in exact if pin != barred)
 
 
 def failure(plan, case, settings, known):

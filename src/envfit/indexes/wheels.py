@@ -11,7 +11,7 @@ from pathlib import Path
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.indexes import constraints, launchers, sources
-from envfit.indexes.absence import is_fitted
+from envfit.indexes.absence import is_fitted, releases
 from envfit.indexes.backend import Progress, Step, interpreter, silent
 from envfit.indexes.days import days_of
 from envfit.indexes.holding import NO_ANSWER, Versions, beyond, release
@@ -20,6 +20,8 @@ from envfit.indexes.resolver import Resolver
 from envfit.indexes.routes import Routes
 from envfit.indexes.settings import Settings
 from envfit.indexes.uv import Command
+from envfit.matrices import load_matrix
+from envfit.matrices.compiled import tools_of
 from envfit.model.plan import Plan
 from envfit.model.versions import canonical_name, package_of
 
@@ -33,6 +35,18 @@ class Uv:
         self._settings, self._progress, self._python_for = settings, progress, python_for
 
     def resolve(self, plan: Plan, so_far: Resolution, prefer: Resolution) -> Resolution:
+        """The tools of a project's day are a courtesy, which an index need not have."""
+        tools = tools_of(plan.as_of, load_matrix()) if plan.as_of else ()
+        try:
+            return self._resolve(plan, so_far, prefer)
+        except EnvfitError as error:
+            lacking = set(map(package_of, releases(error.detail)))
+            pip = tuple(x for x in plan.pip if x not in tools or package_of(x) not in lacking)
+            if pip == plan.pip:
+                raise
+        return self._resolve(replace(plan, pip=pip), so_far, prefer)
+
+    def _resolve(self, plan: Plan, so_far: Resolution, prefer: Resolution) -> Resolution:
         for line in (*plan.pip, *plan.constraints, *plan.overrides):
             _check(line)
         routes, theirs = Routes.for_plan(plan, self._settings), constraints.read(self._settings)
