@@ -2,6 +2,8 @@ import json
 import shlex
 import shutil
 import signal
+import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -61,3 +63,21 @@ def envfit(capfd, monkeypatch, tmp_path):
         return Result(code, *capfd.readouterr())
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """The path of a program, taken from its conda-forge package if this machine lacks it."""
+
+    def find(name, package=None):
+        if path := shutil.which(name):
+            return Path(path)
+        if not shutil.which("micromamba"):
+            pytest.skip(f"needs {name}, or micromamba to fetch it")
+        prefix = tmp_path_factory.getbasetemp() / f"program-{name}"
+        if not prefix.exists():
+            create = ["create", "-qy", "-p", prefix, "-c", "conda-forge", package or name]
+            subprocess.run(["micromamba", *create], check=True)
+        return prefix / "bin" / name
+
+    return find

@@ -172,11 +172,20 @@ class Loopback:
         return self.publish(name, f"{stem}.tar.gz", body)
 
     def conda(
-        self, name, version, files=None, *, depends=(), subdir="linux-64", size=None, noarch=None
+        self,
+        name,
+        version,
+        files=None,
+        *,
+        depends=(),
+        subdir="linux-64",
+        size=None,
+        noarch=None,
+        build="0",
     ):
         """Publish a conda package. Gives the file's path."""
         files = files or {f"share/{name}.txt": version}
-        record = {"name": name, "version": version, "build": "0", "build_number": 0}
+        record = {"name": name, "version": version, "build": build, "build_number": 0}
         record |= {"subdir": subdir, "depends": list(depends), "license": "MIT"}
         record |= {"noarch": "python"} if noarch else {}
         paths = [
@@ -199,7 +208,7 @@ class Loopback:
             "info/files": "\n".join(files),
         }
         info |= {"info/link.json": json.dumps(noarch)} if noarch else {}
-        body, filename = _tar(info | files, "bz2"), f"{name}-{version}-0.tar.bz2"
+        body, filename = _tar(info | files, "bz2"), f"{name}-{version}-{build}.tar.bz2"
         sums = {kind: hashlib.new(kind, body).hexdigest() for kind in ("sha256", "md5")}
         self.repodata[subdir][filename] = record | sums | {"size": size or len(body)}
         self.files[f"/channel/{subdir}/{filename}"] = body

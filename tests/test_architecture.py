@@ -33,8 +33,8 @@ def test_fit_and_solver_hold_no_sentence_and_no_flag():
 def test_each_kind_of_reason_has_words_and_all_words_a_reason():
     named = {
         text
-        for text in strings("fit", "solver", "doctor")
-        if re.fullmatch(r"[a-z-]+\.[a-z\d-]+", text)
+        for text in strings("fit", "solver", "doctor", "checker")
+        if re.fullmatch(r"[a-z-]+\.(?!(toml|lock|txt|ya?ml|in|cfg|html)$)[a-z\d-]+", text)
     }
     assert named ^ KINDS == set()
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from envfit.errors import EnvfitError
 from envfit.indexes.backend import host_glibc, interpreter, silent
 from envfit.indexes.packages import GLIBC, open_packages
+from envfit.indexes.resolver import _platform as platform_flag
 from envfit.indexes.settings import Settings, digest
 from envfit.indexes.uv import Command
-from envfit.indexes.wheels import _platform as platform_flag
 from envfit.matrices import Matrix
 from envfit.matrices.tables.frameworks import PYTHON
 from envfit.model.plan import Plan

@@ -68,9 +68,12 @@ def not_unicode(path: Path, text: str) -> InputError:
 
 
 def read_toml(path: Path, hint: str = "") -> dict[str, Any]:
+    return parse_toml(read_text(path), path, hint)
+
+
+def parse_toml(text: str, path: Path, hint: str = "") -> dict[str, Any]:
     import tomli
 
-    text = read_text(path)
     if "\ufffd" in text and "\ufffd" in (values := re.sub("#.*", "", text)):
         raise not_unicode(path, values)
     try:

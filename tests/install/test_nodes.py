@@ -86,3 +86,61 @@ def test_a_job_outlives_a_pull_and_install_refuses_a_stale_lock(on, server, tmp_
         code, answer = on([], "run --json toy", below)
         assert (code, [word in warning for warning in answer["warnings"]]) == (0, [True])
         (tmp_path / "envfit.lock").write_text("<<<<<<< ours")
+
+
+OLDER = ON_CUDA.replace('"2.0"', '"1.0"').replace("==2.0", "==1.0").replace("sm_80", "sm_70 sm_80")
+
+
+@pytest.fixture
+def cluster(on, tmp_path):
+    """A lock in which the V100 stays on an older release."""
+    with (tmp_path / "overlay/toy.toml").open("a") as overlay:
+        overlay.write(OLDER.replace("2024-01-01", "2022-01-01"))
+    on([], "init --json -f toy --name v100 --gpu V100 --driver 580.65.06")
+    on([], "machines add --json --name a100 --gpu A100 --driver 580.65.06")
+    assert len(on([], "lock --json")[1]["stacks"]) == 2
+
+
+def picked(on, gpus):
+    code, answer = on(gpus, "run --json toy")
+    return answer["command"][0].split("/")[-3] if code == 0 else answer["error"]["cause"]
+
+
+def test_stacks_stand_side_by_side_and_run_picks_this_nodes(on, cluster, server):
+    for name in ("a100", "v100", "a100"):
+        code, answer = on([], f"install --no-verify --json --machine {name}")
+        assert (code, answer["verify_on"]) == (0, name)
+    assert answer["action"] == "unchanged"
+    nodes = ([A100], [V100], [], [("NVIDIA H100", "9.0")])
+    assert [picked(on, gpus) for gpus in nodes] == [
+        ".envfit",
+        ".envfit-v100",
+        ".envfit",
+        "gpu-too-new",
+    ]
+    assert on([V100], "install --no-verify --json")[1]["action"] == "unchanged"
+
+    server.wheel("extra", "1.0")
+    code, answer = on([], "add extra --no-verify --json")
+    assert [one["action"] for one in answer["installations"]] == ["installed"] * 2
+    assert [on(gpus, "run --json toy")[1]["warnings"] for gpus in nodes[:2]] == [[], []]
+
+
+def test_a_node_that_installs_for_itself_leaves_the_others_alone(on, cluster):
+    for gpus in ([V100], [A100]):
+        assert on(gpus, "install --no-verify --json")[1]["verify_on"] is None
+    assert [picked(on, [A100]), picked(on, [V100])] == [".envfit-linux-64-cuda12.8", ".envfit"]
+
+
+def test_add_and_remove_with_no_lock(on, server, tmp_path):
+    def has(module):
+        return bool(list(tmp_path.glob(f".envfit/lib/*/site-packages/{module}.py")))
+
+    for name in ("first", "second"):
+        server.wheel(name, "1.0")
+    on([], "install --no-verify --json -f toy==1.0 --with first")
+    assert on([], "add second --no-verify --json")[0] == 0
+    assert (has("first"), has("second")) == (True, True)
+    assert on([], "remove first --no-verify --json")[0] == 0
+    assert (has("first"), has("second")) == (False, True)
+    assert 'frameworks = ["toy==1.0"]' in (tmp_path / "envfit.toml").read_text()

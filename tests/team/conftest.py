@@ -1,9 +1,7 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from loopback import Loopback
@@ -46,21 +44,3 @@ def frozen(tmp_path):
     for name in ("envfit.toml", "envfit.lock"):
         shutil.copy(lab.FROZEN / "format-1" / name, tmp_path)
     return tmp_path
-
-
-@pytest.fixture(scope="session")
-def program(tmp_path_factory):
-    """The path of a program, taken from its conda-forge package if this machine lacks it."""
-
-    def find(name, package=None):
-        if path := shutil.which(name):
-            return Path(path)
-        if not shutil.which("micromamba"):
-            pytest.skip(f"needs {name}, or micromamba to fetch it")
-        prefix = tmp_path_factory.getbasetemp() / f"program-{name}"
-        if not prefix.exists():
-            create = ["create", "-qy", "-p", prefix, "-c", "conda-forge", package or name]
-            subprocess.run(["micromamba", *create], check=True)
-        return prefix / "bin" / name
-
-    return find

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,12 +7,14 @@ from pathlib import Path
 
 import pytest
 import tomli
+from loopback import make_wheel
 from packaging.pylock import Pylock
-from team.lab import FROZEN, V100
+from team.lab import FROZEN, LAPTOP, MAC, OLD, V100
 
 from envfit.formats import exports
 from envfit.indexes.records import File, PipPackage, Resolution
 from envfit.locks.text import read_lock
+from envfit.model.platforms import SYSTEMS
 
 ROOT = Path(__file__).parent.parent.parent
 UV = [sys.executable, "-m", "uv", "--quiet"]
@@ -131,3 +134,55 @@ def test_micromamba_and_conda_lock_install_a_real_framework(envfit, program, tmp
     run("tools/bin/envfit", "export", "--format", "conda-lock", "-o", "conda-lock.yml")
     run("tools/bin/conda-lock", "install", "--conda", micromamba, "-p", tmp_path / "by-lock")
     assert run("by-lock/bin/python", "-c", code) == expected
+
+
+def uv(*words, cwd):
+    done = subprocess.run([*UV, *words], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.slow
+def test_one_uv_project_locks_and_syncs_each_stack(envfit, server, saved, tmp_path, monkeypatch):
+    fleet = saved(V100, OLD, LAPTOP, MAC)
+    envfit(f"lock {server.request} --with numpy {fleet}")
+    (project := tmp_path / "uv").mkdir()
+    assert (
+        envfit(f"export --format uv --mirror pytorch={server.extra} -o uv/pyproject.toml").code == 0
+    )
+    monkeypatch.setenv("UV_DEFAULT_INDEX", server.pypi)
+    monkeypatch.setenv("UV_CACHE_DIR", str(server.folder / "uv"))
+    uv("lock", cwd=project)
+    assert envfit(f"check uv {fleet}").code == 0
+    commands = re.findall(r"#   uv (sync .*)", (project / "pyproject.toml").read_text())
+    for stack, command in zip(read_lock(tmp_path / "envfit.lock").stacks, commands, strict=True):
+        triple = SYSTEMS[stack.plan.platform].triple.replace("manylinux", "manylinux_2_28")
+        uv(*command.split(), f"--python-platform={triple}", cwd=project)
+        found = {path.stem for path in project.glob(".venv/lib/*/site-packages/*.dist-info")}
+        assert found == {f"{one.name}-{one.version}" for one in stack.resolution.pip}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["--with 'local @ {wheel}'", "--with local --index lab=wheels"])
+def test_pylock_installs_a_local_wheel(envfit, server, saved, tmp_path, way):
+    name, body = make_wheel("local", "1.0")
+    (tmp_path / "wheels").mkdir()
+    (wheel := tmp_path / "wheels" / name).write_bytes(body)
+    envfit(f"lock {server.request} {way.format(wheel=wheel.as_uri())} {saved(V100)}")
+    assert (
+        envfit(f"export --format pylock --mirror pytorch={server.extra} -o pylock.toml").code == 0
+    )
+    flags = ["--target=site", "--no-cache", f"--default-index={server.pypi}"]
+    uv("pip", "install", *flags, "-r", "pylock.toml", cwd=tmp_path)
+    assert (tmp_path / "site/local.py").exists()
+
+
+def test_a_dockerfile_holds_every_file_by_its_hash_and_passes_check(frozen, envfit):
+    assert envfit("export --format docker --stack v100 -o Dockerfile").code == 0
+    text = Path("Dockerfile").read_text()
+    stack = next(s for s in read_lock(frozen / "envfit.lock").stacks if "v100" in s.plan.machines)
+    assert all(file.sha256 in text for package in stack.resolution.pip for file in package.files)
+    assert all(package.filename in text for package in stack.resolution.conda)
+    assert 'ENV LAB_DATA="/opt/envfit/share"' in text
+    codes = [envfit(f"check Dockerfile --machine {name}").code for name in ("v100", "old")]
+    assert codes == [0, 1]
+    assert envfit("export --format docker --stack win-64-cuda12.6").code == 2

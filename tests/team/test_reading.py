@@ -63,7 +63,7 @@ def test_a_machine_gets_the_stack_that_fits_it(one, stack):
 
 
 def test_a_stack_comes_with_its_remedies_and_build_tools():
-    plan, resolution, _ = picked_for(LOCK, V100)
+    plan, resolution, *_ = picked_for(LOCK, V100)
     assert dict(plan.env) == {"LAB_DATA": "$PREFIX/share"} and plan.library_dirs == ("lib",)
     packages = {package.name: package for package in resolution.pip}
     assert packages["torch"].version == "2.14.1+cu126"
@@ -207,7 +207,7 @@ def test_a_lock_that_is_cut_short_or_badly_merged_is_never_followed(tmp_path):
         path.write_text(one)
         with pytest.raises(InputError) as caught:
             read_lock(path)
-        assert "take either side" in caught.value.hint and "--upgrade" not in caught.value.hint
+        assert caught.value.hint.endswith("envfit lock") and "--upgrade" not in caught.value.hint
 
 
 def test_a_wrong_value_gives_an_error_or_an_answer(tmp_path):

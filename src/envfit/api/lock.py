@@ -43,21 +43,34 @@ def lock(
     if check and (add or upgrade):
         raise InputError("--check changes nothing, so it goes with neither --add nor --upgrade.")
 
+    network: dict[str, Any] = {"offline": offline, "cache_dir": cache_dir, "progress": progress}
+    job = job_of(frameworks, folder, matrix, mirrors, without_indexes, **network, **wanted)
+    return update(
+        job._replace(
+            machines=fleet_of(machines, matrix) if machines or add else (),
+            name=name,
+            upgrade=upgrade if isinstance(upgrade, bool | str) else tuple(upgrade),
+            check=check,
+        )
+    )
+
+
+def job_of(
+    frameworks: str | Iterable[str],
+    folder: Path,
+    matrix: Matrix,
+    mirrors: Iterable[str] = (),
+    without_indexes: Iterable[str] = (),
+    offline: bool = False,
+    cache_dir: str | Path | None = None,
+    progress: Progress = silent,
+    **wanted: Any,
+) -> Job:
     def settings() -> Settings:
         """An address that is given here may hold a secret, which the inputs leave out."""
         found = settings_of(mirrors, without_indexes, offline, cache_dir, matrix)
         return replace(found, further=(*read_indexes(wanted.get("indexes", ())), *found.further))
 
     mirrors, without_indexes = tuple(mirrors), tuple(without_indexes)
-    job = Job(
-        folder,
-        with_flags(Inputs(), folder, several(frameworks), **wanted),
-        fleet_of(machines, matrix) if machines or add else (),
-        name,
-        upgrade if isinstance(upgrade, bool | str) else tuple(upgrade),
-        check,
-        settings,
-        progress,
-        matrix,
-    )
-    return update(job)
+    flags = with_flags(Inputs(), folder, several(frameworks), **wanted)
+    return Job(folder, flags, settings, progress, matrix)

@@ -7,6 +7,7 @@ from typing import Any
 from envfit.api.arguments import Machines, fleet_of, several, top
 from envfit.locks import team
 from envfit.locks.inputs import Inputs
+from envfit.locks.members import listed_machine, team_inputs
 from envfit.locks.team import Team
 from envfit.matrices import Matrix, load_matrix
 
@@ -42,12 +43,19 @@ def add_machines(
     machines: Machines = None,
     *,
     name: str | None = None,
+    cpu: bool | None = None,
     folder: str | Path | None = None,
     matrix: Matrix | None = None,
 ) -> Team:
-    """Add `machines` (default: this host) to the list. One that is on it already is updated."""
-    matrix = matrix or load_matrix()
-    return team.add(top(folder), fleet_of(machines, matrix), name, matrix)
+    """Add `machines` (default: this host) to the list. One that is on it already is updated.
+
+    `cpu` says whether they are content with the CPU. With only a listed `name`, it marks that one.
+    """
+    matrix, folder = matrix or load_matrix(), top(folder)
+    found = team_inputs(folder) if name and cpu is not None and not machines else None
+    if name and found and name in found.inputs.names:
+        machines = listed_machine(name, found.inputs, matrix)
+    return team.add(folder, fleet_of(machines, matrix), name, cpu, matrix)
 
 
 def remove_machines(names: str | Iterable[str], folder: str | Path | None = None) -> Team:

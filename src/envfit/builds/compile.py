@@ -107,10 +107,16 @@ class Build:
             self.progress(Step(f"{text} {log}", warning=True))
             return editable.bare(self.package, folder / "bare")
 
+    @property
+    def home(self) -> Path:
+        """Its wheel's folder in the cache."""
+        return self.settings.cache / "wheels" / f"{self.package.name}-{digest_of(self._key)}"
+
     def _wheel(self) -> Path:
-        home = self.settings.cache / "wheels" / f"{self.package.name}-{digest_of(self._key)}"
+        home = self.home
         home.mkdir(parents=True, exist_ok=True)
-        (home / "CACHEDIR.TAG").touch()  # inside a project, it must not pass for a part of it
+        # Inside a project it must not pass for a part of it. Its time is that of its last use.
+        (home / "CACHEDIR.TAG").touch()
         with FileLock(home / "lock"):
             if found := next(home.glob("*.whl"), None):
                 self.progress(Step(f"  Taking {self.package.name} as it was built before"))

@@ -12,7 +12,7 @@ _HEADINGS = {
     "Project": "project extra group no-self relax as-of",
     "Where": "gpu driver platform glibc machine name add",
     "How": "cpu require-gpu all-gpus hide-gpu strict-driver allow-jit upgrade check",
-    "Environment": "prefix no-lock no-verify dry-run reinstall discard-additions kernel",
+    "Environment": "prefix no-lock no-install no-verify dry-run reinstall discard-additions kernel",
     "Downloads": "mirror without-index offline cache-dir",
     "Output": "format output force explain groups json verbose",
     "Other": "",

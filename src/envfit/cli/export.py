@@ -20,6 +20,8 @@ from envfit.formats.export import FORMATS
         "envfit export --format requirements -o requirements.lock.txt",
         "envfit export --format pylock --stack win-64-cpu -o pylock.toml",
         "envfit export --format explicit --machine node.json -o node.txt",
+        "envfit export --format uv -o pyproject.toml  # every stack",
+        "envfit export --format docker --stack gpu01 -o Dockerfile",
         "envfit export --format conda-lock -o conda-lock.yml",
     ),
 )

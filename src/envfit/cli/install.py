@@ -22,8 +22,9 @@ from envfit.installer.install import Installation, install_choice, prefix_flag
         "envfit install --framework tensorflow",
         "envfit install -f 'torch<2' --with pandas --prefix ~/thesis --kernel thesis",
         "envfit install  # what envfit.lock has for this machine",
-        "envfit install --machine node.json  # on a login node, for a compute node",
-        exits="0 installed and verified, 1 nothing fits or something failed, 2 bad input, "
+        "envfit install --machine gpu01  # on a login node, for a compute node",
+        exits="0 installed and verified, or built from a lock for another machine, "
+        "1 nothing fits or something failed, 2 bad input, "
         "3 installed with no GPU to verify on, or an index is out of reach",
     ),
 )
@@ -65,12 +66,17 @@ def command(prefix: str | None, no_verify: bool, as_json: bool, **flags: Any) ->
         )
     if as_json:
         output.json(result.to_json())
-    elif result.action == "planned" and result.resolution:
+    else:
+        show(result)
+    return result.exit_code
+
+
+def show(result: Installation) -> None:
+    if result.action == "planned" and result.resolution:
         _packages(result.resolution, result.prefix)
     elif result.action != "refused":
         _verdict(result)
         (_failure if result.status == "failed" else _next_step)(result)
-    return result.exit_code
 
 
 def _packages(resolution: Resolution, prefix: Path) -> None:
@@ -83,11 +89,13 @@ def _packages(resolution: Resolution, prefix: Path) -> None:
 
 
 def _verdict(result: Installation) -> None:
-    if result.verification:
-        from envfit.cli.verify import show
+    if result.verify_on and result.status == "unverified":
+        output.line("\nIts packages import here. Nothing was computed, as that takes its GPU.")
+    elif result.verification:
+        from envfit.cli import verify
 
         output.line()
-        show(result.verification)
+        verify.show(result.verification)
     elif result.status == "passed":
         output.line("\nIt has passed on this machine; 'envfit verify' checks it again.")
 
@@ -133,3 +141,7 @@ def _next_step(result: Installation) -> None:
     flags = ("--prefix", str(result.prefix)) if elsewhere else prefix_flag(result.prefix)
     words = ("envfit", "run", *flags, "--", *(entry or ("python", "YOUR_SCRIPT.py")))
     output.line(f"  {command_line(words, native_platform() or 'linux-64')}", fg="cyan")
+    if result.verify_on:
+        output.line(f"It is built for {result.verify_on}. To prove it, run this there:")
+        words = ("envfit", "verify", *prefix_flag(result.prefix))
+        output.line(f"  {command_line(words, native_platform() or 'linux-64')}", fg="cyan")

@@ -59,11 +59,13 @@ def command(upgrade: tuple[str, ...], as_json: bool, **flags: Any) -> int:
         result = lock(machines=machines, upgrade=moved, progress=progress, matrix=matrix, **flags)
     if as_json:
         output.json(result.to_json())
-    elif result.status == "refused":
-        _refused(result)
     else:
-        _show(result)
+        show(result)
     return result.exit_code
+
+
+def show(result: Locking) -> None:
+    (_refused if result.status == "refused" else _written)(result)
 
 
 def _refused(result: Locking) -> None:
@@ -76,11 +78,11 @@ def _refused(result: Locking) -> None:
     if solution.plans:
         output.paragraph(
             "To lock for the others, drop it from the list with 'envfit machines remove NAME'. To "
-            "give it the CPU build, describe it with --gpu none."
+            "give it the CPU build, run 'envfit machines add --name NAME --cpu'."
         )
 
 
-def _show(result: Locking) -> None:
+def _written(result: Locking) -> None:
     if result.status != "stale" and result.lock:
         output.table(
             (s.name, f"{s.plan.title}, Python {s.plan.python}, for {named(s.plan.machines)}")

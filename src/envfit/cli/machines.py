@@ -88,18 +88,21 @@ def command(context: click.Context, as_json: bool) -> None:
         "envfit machines add",
         "envfit machines add --name v100 --gpu 4xV100 --driver 535.161.08",
         "envfit machines add --name v100 --driver 580.65.06  # only the driver changes",
+        "envfit machines add --name laptop --cpu  # it is content with the CPU",
         "envfit machines add --name macs --gpu none --platform osx-arm64",
         "srun -N 8 envfit detect --json | envfit machines add --machine -",
     ),
 )
 @options.where
 @name_option
+@click.option("--cpu/--no-cpu", default=None, help="Whether it is content with the CPU build.")
 @options.overlay
 @options.as_json
-def add(name: str | None, as_json: bool, **flags: Any) -> None:
+def add(name: str | None, cpu: bool | None, as_json: bool, **flags: Any) -> None:
     """Add this host, or the machines named. A name that is listed already is updated."""
     matrix = options.take_matrix(flags)
-    show(add_machines(described(flags, matrix, name), name=name, matrix=matrix), as_json)
+    machines = described(flags, matrix, name)
+    show(add_machines(machines, name=name, cpu=cpu, matrix=matrix), as_json)
 
 
 @command.command("list", epilog=options.examples("envfit machines list --json"))

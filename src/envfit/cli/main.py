@@ -21,12 +21,17 @@ COMMANDS = (
     "run",
     "doctor",
     "inspect",
+    "check",
     "matrix",
     "init",
     "machines",
     "lock",
+    "add",
+    "remove",
     "export",
     "onboard",
+    "pack",
+    "cache",
 )
 INTERRUPTED = 130
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from envfit.api.grid import grid
-from envfit.cli import base, options, output
+from envfit.cli import base, board, options, output
 from envfit.cli import grid as formats
 from envfit.errors import InputError
 
@@ -34,6 +34,7 @@ class _Group(base.Group):
         "envfit matrix --framework torch  # this host's column is marked",
         "envfit matrix -f 'tensorflow>=2.10' --gpu 3090  # some releases, for another GPU",
         "envfit matrix -f jax --format markdown  # for a wiki",
+        "envfit matrix -f torch --machine envfit.toml --format html  # a team's machines",
     ),
 )
 @click.option("--framework", "-f", metavar="SPEC", help="torch, tensorflow, 'jax>=0.5'.")
@@ -42,14 +43,14 @@ class _Group(base.Group):
 @click.option(
     "--format",
     "format_",
-    type=click.Choice(["text", "markdown", "csv"], case_sensitive=False),
+    type=click.Choice([*board.FORMATS, "csv"], case_sensitive=False),
     help="Default: text.",
 )
 @options.overlay
 @options.as_json
 @click.pass_context
 def command(context: click.Context, /, format_: str | None, as_json: bool, **flags: Any) -> int:
-    """Show a framework's releases against the GPU generations."""
+    """Show a framework's releases against the GPU generations, or a team's machines."""
     if context.invoked_subcommand:
         if format_ or as_json or any(flags.values()):
             raise InputError("Flags of 'envfit matrix add' go after 'add'.")
@@ -60,9 +61,17 @@ def command(context: click.Context, /, format_: str | None, as_json: bool, **fla
     if flags["framework"] is None:
         known = ", ".join(matrix.frameworks)
         raise InputError("Name a framework with --framework.", hint=f"Choose from: {known}.")
-    result = grid(machine=options.take_machines(flags, matrix), **flags, matrix=matrix)
+    machines = options.take_machines(flags, matrix)
+    if format_ == "csv" and len({machine.platform for machine in machines}) > 1:
+        raise InputError(
+            "CSV holds the generations of one platform, and these machines have several.",
+            hint="Name those of one platform, or use --json.",
+        )
+    result = grid(machine=machines, board=format_ == "html", **flags, matrix=matrix)
     if as_json:
         output.json(result.to_json())
+    elif result.fleet and format_ != "csv":
+        board.show(result.fleet, format_)
     elif format_ == "markdown":
         output.document(formats.markdown(result))
     elif format_ == "csv":

@@ -48,6 +48,13 @@ mirror = click.option(
     help="Ask this address in place of an index, such as pypi, conda-forge or pytorch. Repeatable.",
 )
 
+index = click.option(
+    "--index",
+    "indexes",
+    metavar="NAME=URL",
+    multiple=True,
+    help="A further index, which outranks PyPI for the names that it has. Repeatable.",
+)
 force = click.option("--force", is_flag=True, help="Replace a file that you wrote or edited.")
 
 what = _group(
@@ -80,13 +87,7 @@ what = _group(
         help="One of its groups, or further requirement files.",
     ),
     click.option("--no-self", is_flag=True, help="Its dependencies, and not the project itself."),
-    click.option(
-        "--index",
-        "indexes",
-        metavar="NAME=URL",
-        multiple=True,
-        help="A further index, which outranks PyPI for the names that it has. Repeatable.",
-    ),
+    index,
     click.option("--relax", is_flag=True, help="Move the project's pins as little as it takes."),
     click.option(
         "--as-of", metavar="DATE", help="Resolve unpinned packages as of this day, or 'today'."

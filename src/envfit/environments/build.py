@@ -54,6 +54,11 @@ class Job:
     project: str = ""
     # The limits that led to this plan, under the digest of what was first asked.
     learnt: Mapping[str, list[str]] = field(default_factory=dict)
+    # As in a receipt.
+    stack: str = ""
+    hardware: Sequence[str] = ()
+    # The packages that the user no longer wants.
+    removed: Collection[str] = ()
 
     @cached_property
     def asked(self) -> Json:
@@ -211,6 +216,8 @@ class Job:
             sources=self.sources(resolution),
             learnt=dict(self.learnt),
             project=self.project,
+            stack=self.stack,
+            hardware=list(self.hardware),
             files=deviating,
             built=(folder / ".gitignore").stat().st_mtime_ns,
             staged_as=folder.name,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from envfit.errors import InputError
-from envfit.workspace import DEFAULT_PREFIX, root
+from envfit.workspace import root
 
 # Unix, a Windows conda environment, a Windows venv.
 _INTERPRETERS = ("bin/python", "bin/python3", "python.exe", "Scripts/python.exe")
@@ -32,7 +32,9 @@ def find_environment(prefix: str | Path | None = None) -> Environment:
         # Both are set when one was activated from the other; the later one leads PATH.
         on_path = Path(shutil.which("python") or "")
         return find_environment(next((p for p in active if on_path.is_relative_to(p)), active[0]))
-    if (own := root() / DEFAULT_PREFIX).is_dir():
+    from envfit.environments.nodes import for_this_node
+
+    if (own := for_this_node(root())).is_dir():
         return find_environment(os.path.abspath(own))  # noqa: PTH100 - links are kept
     if python := shutil.which("python") or shutil.which("python3"):
         return find_environment(python)

@@ -66,7 +66,9 @@ class Previous:
         """Whether a package has come or gone since it was read."""
         return self.records != list_packages(self.folder, self.receipt.site)
 
-    def wanted(self, frameworks: Collection[str], *, locked: bool) -> list[Added]:
+    def wanted(
+        self, frameworks: Collection[str], *, locked: bool, removed: Collection[str] = ()
+    ) -> list[Added]:
         """pip's packages that are there at the user's wish, with all that they need.
 
         `frameworks` are the names of its frameworks' packages, which a plan decides.
@@ -75,6 +77,7 @@ class Previous:
         pending += map(package_of, self.receipt.packages)
         # A receipt that does not state what was asked: whatever nothing else needs was asked for.
         pending += () if self.receipt.asked or locked else self._leaves()
+        pending = [name for name in pending if name not in removed]
         found: dict[str, Added] = {}
         while pending:
             name = pending.pop()

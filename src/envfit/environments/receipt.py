@@ -57,6 +57,9 @@ class Receipt:
     project: AnyText = ""
     # The limits that the resolver added, under the digest of what was first asked.
     learnt: dict[str, list[str]] = field(default_factory=dict)
+    # The stack of the lock that it holds, and the GPUs and drivers that it was made for.
+    stack: str = ""
+    hardware: list[str] = field(default_factory=list)
 
     @staticmethod
     def read(folder: Path) -> "Receipt | None":

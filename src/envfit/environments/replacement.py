@@ -105,7 +105,9 @@ class Replacement:
         if self.discard:
             return []
         old = self._packages_of(self.previous.receipt.frameworks)
-        found = self.previous.wanted(old | self._frameworks, locked=bool(self.job.resolution))
+        found = self.previous.wanted(
+            old | self._frameworks, locked=bool(self.job.resolution), removed=self.job.removed
+        )
         ours = {package.name for package in self.previous.resolution.pip}
         # The plan chooses the GPU libraries, whatever was put in their place.
         return [

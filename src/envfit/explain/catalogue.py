@@ -101,6 +101,46 @@ _FIT = {
     ),
 }
 
+# What stands against another tool's pins, or leaves them in doubt. `found` is a pinned package.
+_PINNED = {
+    "pinned.platform": "It has no packages for {needed:platform}.",
+    "pinned.nothing": "It names no GPU package that envfit knows, for {needed:platform}.",
+    "pinned.loose": "{found.name} is not pinned ({found.place}), so each install may differ.",
+    "pinned.twice": "{found} and {needed} install the same files, and either may win.",
+    "pinned.unknown": "envfit does not know this build of {found} ({found.place}).",
+    "pinned.which": "{found.place} does not settle which build of {found} is taken.",
+    "pinned.foreign": "{found} comes from {found.sources[0]}, whose builds envfit does not know.",
+    "pinned.no-wheel": "{found} ({found.place}) has no wheel for {needed:platform}.",
+    "pinned.no-python": "{found} ({found.place}) has no wheel for Python {needed:span}.",
+    "pinned.glibc": (
+        "The wheel of {found} needs glibc {needed}, and this machine has {host.machine.glibc}."
+    ),
+    "pinned.cpu": (
+        "On {host.machine.platform:platform} it installs the CPU build of {name}, which leaves the "
+        "{hardware} idle."
+    ),
+    "pinned.unsupplied": (
+        "{name} needs {needed}, which is not pinned with it. It runs only on a machine that has it."
+    ),
+    "pinned.library": "{name} needs {needed}, and {found.place} has {found}.",
+    "pinned.variant": "{found} is built for {needed}, and {name} is the build {artifact.variant}.",
+    "pinned.label": "{found} is built for another PyTorch or CUDA than {artifact:label}.",
+    "pinned.by-python": "It depends on Python. With {needed:span} it does not fit. {because:text}",
+    "pinned.image": "envfit does not know what the image {found.name} holds.",
+    "pinned.image-driver": (
+        "The image {found.name} starts only with a driver of CUDA {found.demands:minor}, which is "
+        "{driver} or later. {host:driver} stops at CUDA {host.ceiling:minor}."
+    ),
+    "pinned.image-exempt": (
+        "The image {found.name} is for CUDA {found.demands:minor}, and {host:driver} stops at CUDA "
+        "{host.ceiling:minor}. On this data-centre GPU, NVIDIA's forward compatibility may run it."
+    ),
+    "pinned.compiles": "{found} is compiled as it is installed, which takes a toolchain.",
+    "pinned.remedy": "{name} may need more than its packages: {found.summary}",
+    "pinned.assumed": "No driver is listed, so this assumes {driver} or later.",
+    "pinned.other-gpu": "It leaves the {found} idle.",
+}
+
 # Parts of a sentence.
 _CLAUSES = {
     "needs.cuda": "CUDA {needed}",
@@ -315,4 +355,4 @@ _NOTES = {
     ),
 }
 
-TEMPLATES = _FIT | _CLAUSES | _REFUSALS | _ADVICE | _NOTES
+TEMPLATES = _FIT | _PINNED | _CLAUSES | _REFUSALS | _ADVICE | _NOTES

@@ -11,15 +11,21 @@ from envfit.hardware.detect import detect_host
 from envfit.indexes.backend import Progress
 from envfit.indexes.conda import channel_url
 from envfit.indexes.preferences import CHANNEL
+from envfit.indexes.records import PipPackage
 from envfit.indexes.settings import PYPI, Settings
 from envfit.locks.follow import from_lock
 from envfit.locks.lock import Lock, LockedStack
 from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.platforms import wheel_platform
+from envfit.solver.fleet.kinds import collapse
 from envfit.workspace import LOCK
 
 FORMATS = tuple(exports.FORMATS)
+# How many stacks a file holds, if not one.
+_HOLDS = {"conda-lock": "one for each platform", "uv": "any", "pack": "any"}
+# These install the project's own packages too, unless they must be compiled.
+_WITH_OWN = ("docker", "uv")
 
 
 @dataclass(frozen=True)
@@ -50,17 +56,20 @@ def stacks_for(
     machines: Sequence[Machine],
     matrix: Matrix,
 ) -> list[LockedStack]:
-    several = format == "conda-lock"
+    holds = _HOLDS.get(format, "one")
     if names and machines:
         raise InputError("--stack and a machine each choose a stack; give one or the other.")
     if names:
-        return _named(lock, names, several)
+        return _named(lock, names, holds)
+    if machines and holds == "any":
+        picks = (from_lock(path, [kind.machine], matrix=matrix) for kind in collapse(machines))
+        return _named(lock, [picked.name for picked in picks], holds)
     if machines:
         picked = from_lock(path, machines, matrix=matrix)
-        (stack,) = _named(lock, [picked.name], several)
+        (stack,) = _named(lock, [picked.name], holds)
         # Here alone is it known which cards to hide.
         return [replace(stack, plan=replace(picked.plan, warnings=()))]
-    return _by_default(lock, path, several, matrix)
+    return list(lock.stacks) if format == "uv" else _by_default(lock, path, holds, matrix)
 
 
 def written(
@@ -80,14 +89,23 @@ def written(
     through = {name: redact(f"{settings.mirrors[name]}/")[:-1] for name in asked}
     if PYPI in settings.mirrors and format in ("pylock", "conda-lock"):
         notes.append("The addresses of PyPI's files are those that your mirror gives.")
+
+    def is_left_out(package: PipPackage) -> bool:
+        is_plain = package.editable and not package.compiles and package.url.startswith(".")
+        return bool(package.against) and not (is_plain and format in _WITH_OWN)
+
     context = exports.Context(
         lambda: through.get(CHANNEL) or channel_url(),
         lambda stack: _locate(stack, settings, progress),
         tuple(notes),
         companion,
-        {s.name: [p.requirement for p in s.resolution.pip if p.against] for s in chosen},
+        {s.name: [p.requirement for p in s.resolution.pip if is_left_out(p)] for s in chosen},
     )
-    chosen = [replace(s, resolution=s.resolution.without_bound()) for s in chosen]
+    kept = (tuple(p for p in s.resolution.pip if not is_left_out(p)) for s in chosen)
+    chosen = [
+        replace(s, resolution=replace(s.resolution, pip=pip))
+        for s, pip in zip(chosen, kept, strict=True)
+    ]
 
     def text(format: str) -> str:
         found = exports.FORMATS[format](chosen, context)
@@ -99,7 +117,7 @@ def written(
     return Export(format, tuple(stack.name for stack in chosen), text(format), beside, tuple(notes))
 
 
-def _named(lock: Lock, names: Sequence[str], several: bool) -> list[LockedStack]:
+def _named(lock: Lock, names: Sequence[str], holds: str) -> list[LockedStack]:
     """A stack goes by its own name, or by that of one of its machines."""
     known = {name: stack for stack in lock.stacks for name in stack.plan.machines}
     known |= {stack.name: stack for stack in lock.stacks}
@@ -107,21 +125,22 @@ def _named(lock: Lock, names: Sequence[str], several: bool) -> list[LockedStack]
         hint = did_you_mean(unknown[0], (stack.name for stack in lock.stacks))
         raise InputError(f"{LOCK} has no stack or machine named {unknown[0]!r}.", hint=hint)
     chosen = list({known[name].name: known[name] for name in names}.values())
-    if len(chosen) > (len({stack.plan.platform for stack in chosen}) if several else 1):
+    most = {"one": 1, "any": len(chosen)}.get(holds, len({stack.plan.platform for stack in chosen}))
+    if len(chosen) > most:
         raise InputError(
-            f"This format holds one stack{' for each platform' if several else ''}.",
+            f"This format holds {holds.replace('one', 'one stack')}.",
             hint="Export each to a file of its own.",
         )
     return chosen
 
 
-def _by_default(lock: Lock, path: Path, several: bool, matrix: Matrix) -> list[LockedStack]:
-    """This host's stack, or the only one of its platform; with `several`, others' newest too."""
+def _by_default(lock: Lock, path: Path, holds: str, matrix: Matrix) -> list[LockedStack]:
+    """This host's stack, or its platform's only one; and others' newest, if it `holds` them."""
     if len(lock.stacks) == 1:
         return list(lock.stacks)
     host = detect_host(matrix)
     try:
-        own = _named(lock, [from_lock(path, [host], matrix=matrix).name], several)
+        own = _named(lock, [from_lock(path, [host], matrix=matrix).name], holds)
     except EnvfitError:
         own = [s for s in lock.stacks if s.plan.platform == wheel_platform(host.platform)]
         own = own if len(own) == 1 else []
@@ -132,7 +151,7 @@ def _by_default(lock: Lock, path: Path, several: bool, matrix: Matrix) -> list[L
             f"This host has no GPU stack, and {LOCK} has one for its platform.",
             hint=f"Choose with --stack: {', '.join(stack.name for stack in kin)}.",
         )
-    if several:
+    if holds == _HOLDS["conda-lock"]:
         firsts = {stack.plan.platform: stack for stack in [*reversed(lock.stacks), *own]}
         return [stack for stack in lock.stacks if stack is firsts[stack.plan.platform]]
     if not own:

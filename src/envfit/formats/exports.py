@@ -10,12 +10,16 @@ from urllib.parse import unquote
 import tomli_w
 
 from envfit.errors import InputError
+from envfit.explain.names import named
+from envfit.formats import uv_project, uv_tables
 from envfit.formats.render import marker, render
-from envfit.indexes.records import CondaPackage, File, PipPackage, local_path
+from envfit.indexes.records import CondaPackage, File, PipPackage, local_path, portable
 from envfit.locks.facts import glibc_of
 from envfit.locks.lock import LockedStack
+from envfit.matrices import load_matrix
 from envfit.model.machine import Json
-from envfit.model.platforms import wheel_platform
+from envfit.model.plan import hiding
+from envfit.model.platforms import is_linux, wheel_platform
 
 # The address of each of a stack's pip files, by its name.
 Locate = Callable[[LockedStack], Mapping[str, str]]
@@ -53,6 +57,39 @@ def explicit(stacks: Sequence[LockedStack], context: Context) -> str:
     packages = _in_order(stacks[0].resolution.conda)
     values = {"channel": context.channel(), "companion": context.companion}
     return _render("explicit", stacks, context, packages=packages, **values)
+
+
+def docker(stacks: Sequence[LockedStack], context: Context) -> str:
+    (stack,) = stacks
+    plan, resolution = stack.plan, stack.resolution
+    if not is_linux(plan.platform):
+        raise InputError(
+            f"A container runs Linux, and {stack.name} is for {plan.platform}.",
+            hint="List a machine with --platform wsl or linux-aarch64, and export its stack.",
+        )
+    places = [*(p.url for p in resolution.pip if p.files), *(i.url for i in resolution.further)]
+    if outside := next((place for place in places if place.startswith("file:")), None):
+        hint = "Move it into this folder, and lock again."
+        raise InputError(
+            f"An image cannot take {outside}, which is outside its context.", hint=hint
+        )
+    return _render(
+        "docker",
+        stacks,
+        context,
+        packages=_in_order(resolution.conda),
+        channel=context.channel(),
+        hiding=hiding(plan),
+        needed=[place.partition("#")[0] for place in places if place.startswith(".")],
+        unhashed=[package for package in resolution.pip if not package.files],
+    )
+
+
+def uv(stacks: Sequence[LockedStack], context: Context) -> str:
+    body = uv_tables.dumps(uv_project.document(stacks, load_matrix()))
+    return _render(
+        "uv", stacks, context, body=body, extras=uv_project.extras_of(stacks), named=named
+    )
 
 
 def _needs(package: CondaPackage) -> dict[str, str]:
@@ -97,10 +134,10 @@ def _pylock_package(package: PipPackage, urls: Mapping[str, str]) -> Json:
     if package.files and package.version:
         entry["version"] = package.version
     if not package.url:
-        files = [file(one, {"name": one.name, "url": urls[one.name]}) for one in package.files]
+        files = [file(one, {"name": one.name} | _place(urls[one.name])) for one in package.files]
         return entry | ({"sdist": files[0]} if package.is_sdist else {"wheels": files})
     address, _, folder = package.url.partition("#subdirectory=")
-    place: Json = {"url": address} if ":" in address else {"path": address}
+    place = _place(address)
     place |= {"subdirectory": unquote(folder)} if folder else {}
     if package.files:
         return entry | {"archive": file(package.files[0], place)}
@@ -109,6 +146,13 @@ def _pylock_package(package: PipPackage, urls: Mapping[str, str]) -> Json:
         return entry | {"vcs": {"type": kind} | place | {"url": url, "commit-id": commit}}
     path = local_path(address) or address
     return entry | {"directory": {"path": str(path), "editable": package.editable}}
+
+
+def _place(address: str) -> Json:
+    """Installers take a file on this machine by its path, and not by a URL."""
+    own = portable(address)
+    path = local_path(own)
+    return {"url": own} if path is None and ":" in own else {"path": str(path or own)}
 
 
 def conda_lock(stacks: Sequence[LockedStack], context: Context) -> str:
@@ -169,7 +213,9 @@ def _conda_lock_entries(stack: LockedStack, context: Context) -> Iterator[dict[s
 
 FORMATS = {
     "conda-lock": conda_lock,
+    "docker": docker,
     "explicit": explicit,
     "pylock": pylock,
     "requirements": requirements,
+    "uv": uv,
 }

@@ -113,7 +113,7 @@ def _environment() -> jinja2.Environment:
         marker=marker, package=package_of, proven=proven, option=option, addressed=addressed
     )
     environment.filters.update(by_hand=by_hand)
-    environment.tests.update(unnamed=is_unnamed)
+    environment.tests.update(unnamed=is_unnamed, relative=lambda url: url.startswith("."))
     environment.globals.update(MARK=files.MARK, PREFIX=PREFIX, PROVEN=_PROVEN)
     return environment
 

@@ -82,7 +82,7 @@ class Rattler:
         packages = sorted(map(_package, records), key=lambda package: package.name)
         return replace(so_far, conda=tuple(packages))
 
-    def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
+    def install(self, resolution: Resolution, folder: Path, prefix: Path, subdir: str = "") -> None:
         cache = self._settings.cache / "conda"
         if not (tag := cache / "CACHEDIR.TAG").exists():  # lest it pass for a project's code
             cache.mkdir(parents=True, exist_ok=True)
@@ -93,7 +93,9 @@ class Rattler:
             self.evict(incomplete)
         for tries_left in reversed(range(_TRIES)):
             try:
-                self._ask("install", resolution, cache=cache, folder=folder, prefix=prefix)
+                self._ask(
+                    "install", resolution, cache=cache, folder=folder, prefix=prefix, subdir=subdir
+                )
                 break
             except UndecidedError as error:
                 # rattler retries a request, but not a download that breaks off.

@@ -27,6 +27,8 @@ from envfit.indexes.backend import (
 from envfit.indexes.conda import Rattler
 from envfit.indexes.holding import NO_ANSWER
 from envfit.indexes.inventory import Installed
+from envfit.indexes.layers import lay_over
+from envfit.indexes.packed import check_hashes
 from envfit.indexes.preferences import CHANNEL
 from envfit.indexes.records import Resolution, recall, remember
 from envfit.indexes.settings import Settings, digest, digest_of
@@ -34,6 +36,7 @@ from envfit.indexes.wheels import Uv
 from envfit.matrices import load_matrix
 from envfit.matrices.compiled import toolchain
 from envfit.model.plan import Plan
+from envfit.model.platforms import Platform, wheel_platform
 from envfit.model.versions import minor
 
 _NOTHING = Resolution()
@@ -62,7 +65,7 @@ class Packages:
     ) -> None:
         self._review = review
         self._settings, self._progress, self._rattler = settings, progress, rattler
-        self.uv = Uv(settings, progress, self._python_for)
+        self.uv = Uv(settings, progress, self.python_for)
         self._backends: dict[str, Backend] = {"conda": rattler, "pip": self.uv}
         self._pythons: set[Path] = set()
 
@@ -101,7 +104,7 @@ class Packages:
         return self._rattler.resolve(replace(plan, conda=(*plan.conda, *tools)), found, kept)
 
     def _resolve(self, plan: Plan, prefer: Resolution) -> Resolution:
-        self._python_for(plan)  # before the thread: rattler answers one request at a time
+        self.python_for(plan)  # before the thread: rattler answers one request at a time
         asked = (plan.platform, plan.python, plan.conda, plan.glibc)
         note = self._settings.cache / "solved" / digest_of(asked)
         # uv needs rattler's answer, which seldom changes: it starts from the last one meanwhile.
@@ -122,9 +125,15 @@ class Packages:
 
     def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
         """Fill `folder`, to be renamed to `prefix`. Resolves nothing, and checks every hash."""
+        if self._settings.pack:
+            check_hashes(resolution, self._settings.pack)
         for kind, backend in self._backends.items():
             self._progress(Step(f"Installing the {kind} packages"))
             backend.install(resolution, folder, prefix)
+
+    def link(self, resolution: Resolution, folder: Path, platform: Platform) -> None:
+        """Fill `folder` with the conda packages, for any platform and to be run from anywhere."""
+        self._rattler.install(resolution, folder, Path("/envfit"), wheel_platform(platform))
 
     def mend(
         self,
@@ -170,7 +179,7 @@ class Packages:
         """The address of each of pip's files by its name, for formats that need one."""
         return self.uv.locate(_for_glibc(plan, glibc), resolution)
 
-    def _python_for(self, plan: Plan) -> Path | None:
+    def python_for(self, plan: Plan) -> Path | None:
         """The plan's Python in the cache: a `setup.py` answers for the Python that runs it."""
         host, glibc = native_platform(), host_glibc()
         mirror = self._settings.address(CHANNEL, "")
@@ -179,6 +188,8 @@ class Packages:
         if prefix in self._pythons or _is_whole(prefix):
             self._pythons.add(prefix)
             return interpreter(prefix)
+        if prefix.is_symlink():  # to a read-only cache
+            prefix.unlink()
         shutil.rmtree(prefix, ignore_errors=True)
         if host is None:
             return None
@@ -216,5 +227,7 @@ def _for_glibc(plan: Plan, glibc: Version | None) -> Plan:
 def open_packages(
     settings: Settings, progress: Progress = silent, review: Review | None = None
 ) -> Iterator[Packages]:
+    if settings.read_only:
+        lay_over(settings.read_only, settings.cache)
     with closing(Rattler(settings, progress)) as rattler:
         yield Packages(settings, progress, rattler, review)

@@ -121,10 +121,6 @@ class Resolution:
         pip = tuple(package for package in self.pip if package.name not in names)
         return replace(self, conda=conda, pip=pip)
 
-    def without_bound(self) -> "Resolution":
-        """Without the sources that are built against a framework."""
-        return replace(self, pip=tuple(package for package in self.pip if not package.against))
-
     def downloads(self) -> Iterator[tuple[str, int]]:
         """The hash and size of one file for each package."""
         yield from ((package.sha256, package.size) for package in self.conda)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import requests
 
 PYPI = "pypi"
+PACK = "ENVFIT_PACK"
 WITHOUT = "--without-index"
 # Seconds for which an index may be silent. uv has the same limit.
 PATIENCE = 30
@@ -58,6 +59,10 @@ class Settings:
     without: tuple[str, ...] = ()
     # The addresses of the frameworks' own indexes, which serve only what a plan chose.
     own_indexes: tuple[str, ...] = field(default=(), repr=False)
+    # The cache that was named, if it can only be read. `cache` then lies over it.
+    read_only: Path | None = None
+    # The files of an unpacked `envfit pack`, which take the place of every index.
+    pack: Path | None = None
 
     @staticmethod
     def load(
@@ -77,17 +82,26 @@ class Settings:
         known = None if indexes is None else {*found, *indexes}
         found |= (_mirror(text, None) for text in os.environ.get("ENVFIT_MIRROR", "").split())
         found |= (_mirror(text, known) for text in mirrors)
+        default, read_only = user_cache_path("envfit", appauthor=False), None
+        if pack := os.environ.get(PACK):
+            found[CHANNEL], cache = str(Path(pack, "conda")), cache or Path(pack, "cache")
         if cache := cache or os.environ.get("ENVFIT_CACHE_DIR"):
             cache = Path(cache).expanduser().absolute()
+            if not all(
+                os.access(one, os.W_OK) for one in (cache, *cache.glob("*")) if one.is_dir()
+            ):
+                read_only, cache = cache, default / "over" / digest(str(cache))[:12]
             user = user._replace(uv_cache=str(cache / "uv"))
         return Settings(
-            Path(cache or user_cache_path("envfit", appauthor=False)),
+            Path(cache or default),
             {name: _address(name, url) for name, url in found.items() if url},
             user,
             offline,
             user.indexes,
             tuple(name.strip().lower() for name in without),
             (*own, *(url for name, url in found.items() if name not in (PYPI, CHANNEL))),
+            read_only,
+            Path(pack) if pack else None,
         )
 
     def address(self, name: str, default: str) -> str:

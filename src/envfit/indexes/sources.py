@@ -1,9 +1,9 @@
 """Fetches a package's source: an sdist, an archive, a repository at a commit, or a folder."""
 
-import hashlib
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -44,7 +44,7 @@ def unpack(package: PipPackage, urls: Mapping[str, str], into: Path, uv: Command
     if package.files:
         file = package.files[0]
         address = package.url.partition("#")[0] or urls.get(file.name, "")
-        shutil.unpack_archive(_archive(address, file, uv), target)
+        shutil.unpack_archive(fetch(address, file, uv), target)
         first, *others = target.iterdir()
         return (target if others else first) / subdirectory(package.url)
     if package.url.startswith("git+"):
@@ -99,7 +99,8 @@ def kept(file: File, settings: Settings) -> Path:
     return settings.cache / "sources" / file.sha256 / file.name
 
 
-def _archive(url: str, file: File, uv: Command) -> Path:
+def fetch(url: str, file: File, uv: Command) -> Path:
+    """From the cache, if it is there with its hash."""
     path = kept(file, uv.settings)
     if not (path.exists() and sha256(path) == file.sha256):
         found = download(url, uv)
@@ -111,28 +112,35 @@ def _archive(url: str, file: File, uv: Command) -> Path:
 
 def download(url: str, uv: Command) -> File:
     """Into the cache, where `kept` finds it."""
+    name = unquote(urlsplit(url).path).replace("\\", "/").rpartition("/")[2]
+    home = uv.settings.cache / "sources"
+    home.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".part", dir=home) as folder:
+        draft = Path(folder, "file")
+        if path := workspace.root() / url if url.startswith(".") else local_path(url):
+            shutil.copyfile(path, draft)
+        else:
+            _stream(url, draft, uv)
+        file = File(name, sha256(draft), draft.stat().st_size)
+        kept(file, uv.settings).parent.mkdir(exist_ok=True)
+        draft.replace(kept(file, uv.settings))
+    return file
+
+
+def _stream(url: str, target: Path, uv: Command) -> None:
     import requests
 
-    name = unquote(urlsplit(url).path).replace("\\", "/").rpartition("/")[2]
-    if path := workspace.root() / url if url.startswith(".") else local_path(url):
-        content = path.read_bytes()
-    elif uv.settings.offline:
-        raise uv.settings.unreachable(uv.index_of(url), name)
-    else:
-        try:
-            with uv.settings.session() as session:
-                response = session.get(uv.mirrored(url), headers={"Accept-Encoding": "identity"})
-                response.raise_for_status()
-                content = response.content
-        except requests.RequestException as error:
-            raise uv.settings.unreachable(uv.index_of(url), str(error)) from error
-    file = File(name, hashlib.sha256(content).hexdigest(), len(content))
-    target = kept(file, uv.settings)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"{os.getpid()}.part")
-    draft.write_bytes(content)
-    draft.replace(target)
-    return file
+    if uv.settings.offline:
+        raise uv.settings.unreachable(uv.index_of(url), url.rpartition("/")[2])
+    try:
+        with uv.settings.session() as session, target.open("wb") as stream:
+            response = session.get(
+                uv.mirrored(url), headers={"Accept-Encoding": "identity"}, stream=True
+            )
+            response.raise_for_status()
+            stream.writelines(response.iter_content(1 << 20))
+    except requests.RequestException as error:
+        raise uv.settings.unreachable(uv.index_of(url), str(error)) from error
 
 
 def split(url: str) -> tuple[str, str]:

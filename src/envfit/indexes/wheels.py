@@ -15,6 +15,7 @@ from envfit.indexes.absence import is_fitted, releases
 from envfit.indexes.backend import Progress, Step, interpreter, silent
 from envfit.indexes.days import days_of
 from envfit.indexes.holding import NO_ANSWER, Versions, beyond, release
+from envfit.indexes.packed import from_pack
 from envfit.indexes.records import PipPackage, Resolution
 from envfit.indexes.resolver import Resolver
 from envfit.indexes.routes import Routes
@@ -119,9 +120,10 @@ class Uv:
         return versions | beyond(versions, prefer.pip)
 
     def install(self, resolution: Resolution, folder: Path, prefix: Path) -> None:
+        resolution = self._as_held(resolution)
         routes = Routes.for_resolution(resolution, self._settings)
         uv = Command(self._settings, resolution.indexes, self._progress, routes)
-        for index in routes.indexes:
+        for index in () if self._settings.pack else routes.indexes:
             own = ", ".join(
                 f"{p.name} {p.version}" for p in resolution.pip if p.index == index.name
             )
@@ -143,10 +145,15 @@ class Uv:
             self._from_cache(uv, arguments, files)
         launchers.retarget(folder, prefix)
 
+    def _as_held(self, resolution: Resolution) -> Resolution:
+        return from_pack(resolution, self._settings.pack) if self._settings.pack else resolution
+
     def install_tools(
         self, package: PipPackage, resolution: Resolution, python: Path, target: Path
     ) -> None:
         """Those that build a package, into a folder of their own."""
+        resolution = self._as_held(replace(resolution, pip=(package,)))
+        (package,) = resolution.pip
         routes = Routes.for_resolution(resolution, self._settings)
         uv = Command(self._settings, (), silent, routes)
         flags = [f"--python={python}", f"--target={target}", "--no-deps", "--require-hashes"]
@@ -161,7 +168,7 @@ class Uv:
 
     def unpack(self, package: PipPackage, plan: Plan, resolution: Resolution, into: Path) -> Path:
         """A copy of a package's source, in which it can be built."""
-        routes = Routes.for_resolution(resolution, self._settings)
+        routes = Routes.for_resolution(self._as_held(resolution), self._settings)
         uv = Command(self._settings, resolution.indexes, self._progress, routes)
         at_hand = package.url or sources.kept(package.files[0], self._settings).exists()
         urls = {} if at_hand else self.locate(plan, replace(resolution, pip=(package,)))

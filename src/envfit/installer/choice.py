@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit import workspace
-from envfit.errors import EnvfitError, InputError
+from envfit.errors import InputError
 from envfit.explain.solution import Solution, solved
 from envfit.indexes import constraints
 from envfit.indexes.records import Resolution
@@ -27,6 +27,7 @@ from envfit.projects.request import read_indexes, request
 from envfit.workspace import LOCK
 
 if TYPE_CHECKING:
+    from envfit.installer.place import Place
     from envfit.locks.pick import Picked
 
 # The arguments that say what is wanted, which a lock has already settled.
@@ -55,6 +56,9 @@ class Choice(NamedTuple):
     machines: Sequence[Machine] = ()
     # Whether the CPU was asked for.
     cpu: bool = False
+    # Of a lock's stack.
+    place: "Place | None" = None
+    removed: Sequence[str] = ()
 
 
 def choose(
@@ -77,14 +81,13 @@ def choose(
             )
         switches = {name: value for name, value in flags.items() if name not in _WHAT}
         given = read_indexes(switches.pop("indexes", ()))
-        picked = _from_lock(folder, machines, matrix, switches)
+        picked, place = _from_lock(folder, machines, matrix, switches)
         project = _locked_project(folder, matrix)
         # The project's own addresses may hold what a lock leaves out.
         own = project.indexes if project and picked.resolution.further else ()
         plan = replace(picked.plan, further=(*given, *own))
-        return Choice(
-            Solution((plan,), project=project), picked.resolution, machines=machines, cpu=cpu
-        )
+        solution = Solution((plan,), project=project)
+        return Choice(solution, picked.resolution, machines=machines, cpu=picked.cpu, place=place)
     if not (no_lock or flagged):
         from envfit.locks.config import find_config
 
@@ -130,15 +133,11 @@ def _locked_project(folder: Path, matrix: Matrix) -> Project | None:
 
 def _from_lock(
     folder: Path, machines: Sequence[Machine], matrix: Matrix, switches: Json
-) -> "Picked":
-    from envfit.locks.follow import from_lock, stale_changes
+) -> "tuple[Picked, Place]":
+    from envfit.installer.place import place
+    from envfit.locks.follow import from_lock, require_fresh
     from envfit.locks.text import read_lock
 
-    if changes := stale_changes(read_lock(folder / LOCK), folder, matrix):
-        raise EnvfitError(
-            f"{LOCK} is out of date, so it would build an environment that lacks these changes.",
-            detail="\n".join(changes),
-            hint="Bring it up to date, then install again: envfit lock",
-            cause="stale-lock",
-        )
-    return from_lock(folder / LOCK, machines, matrix=matrix, **switches)
+    require_fresh(lock := read_lock(folder / LOCK), folder, matrix)
+    picked = from_lock(folder / LOCK, machines, matrix=matrix, **switches)
+    return picked, place(folder, lock, picked, machines, matrix)

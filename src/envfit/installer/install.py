@@ -14,6 +14,8 @@ from packaging.version import Version
 from envfit import workspace
 from envfit.environments import kernel as jupyter
 from envfit.environments.build import Job
+from envfit.environments.nodes import hardware
+from envfit.environments.receipt import Receipt
 from envfit.environments.staging import Staging, hold
 from envfit.errors import InputError
 from envfit.explain.solution import Solution, solved
@@ -64,9 +66,13 @@ class Installation:
     fixes: tuple[Fix, ...] = ()
     # Those of the install itself; the plan has its own.
     warnings: tuple[str, ...] = ()
+    # The machine that it was built for, and on which it is yet to be verified.
+    verify_on: str = ""
 
     @property
     def exit_code(self) -> int:
+        if self.verify_on and self.status == "unverified":
+            return 0
         return self.solution.exit_code or _EXIT_CODES.get(self.status, 0)
 
     def to_json(self) -> Json:
@@ -74,6 +80,7 @@ class Installation:
             "prefix": str(self.prefix),
             "action": self.action,
             "status": self.status,
+            "verify_on": self.verify_on or None,
             "packages": self.resolution and self.resolution.to_json(),
             "verification": self.verification and self.verification.to_json(),
             "kernel": self.kernel and str(self.kernel),
@@ -98,7 +105,10 @@ def install_choice(
 ) -> Installation:
     matrix = matrix or load_matrix()
     choice = Choice(Solution((choice,))) if isinstance(choice, Plan) else choice
-    result = Installation(choice.solution, _path(prefix), "refused")
+    if choice.place and _path(prefix) == _path(None):
+        prefix = choice.place.folder
+    elsewhere = choice.place.elsewhere if choice.place else ""
+    result = Installation(choice.solution, _path(prefix), "refused", verify_on=elsewhere)
     if not choice.solution.fits:
         return result
     plan, warnings = choice.solution.plans[0], list[str]()
@@ -127,6 +137,7 @@ def install_choice(
         verify,
         reinstall,
         discard_additions,
+        on_gpu=not elsewhere,
     )
     try:
         with (
@@ -186,6 +197,9 @@ def _job(
         choice.cpu,
         matrix,
         project,
+        stack=choice.place.stack if choice.place else "",
+        hardware=choice.place.hardware if choice.place else [*map(hardware, choice.machines)],
+        removed=choice.removed,
     )
 
 
@@ -215,7 +229,10 @@ def _negotiated(
 
 def prefix_flag(prefix: Path) -> tuple[str, ...]:
     """What a command needs in order to mean this environment."""
-    return () if prefix == _path(None) else ("--prefix", str(prefix))
+    default = _path(None)
+    is_picked = prefix.parent == default.parent and prefix.name.startswith(f"{DEFAULT_PREFIX}-")
+    is_picked = is_picked and bool((receipt := Receipt.read(prefix)) and receipt.stack)
+    return () if prefix == default or is_picked else ("--prefix", str(prefix))
 
 
 def _with_fixes(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from envfit import workspace
 from envfit.environments import activation
+from envfit.environments.nodes import for_this_node
 from envfit.environments.receipt import Receipt
 from envfit.errors import InputError
 from envfit.installer.node import behind_the_lock, check_node
@@ -26,11 +27,11 @@ class Launch(NamedTuple):
 
 
 def prepare(command: Sequence[str], prefix: str | Path | None = None) -> Launch:
-    """With no `prefix`, the workspace's `.envfit`."""
+    """With no `prefix`, the workspace's environment for this node."""
     if not command:
         raise InputError("Name a command.", hint="envfit run -- python train.py")
     root = workspace.root()
-    prefix = root / DEFAULT_PREFIX if prefix is None else prefix
+    prefix = for_this_node(root) if prefix is None else prefix
     folder = Path(os.path.realpath(Path(prefix).expanduser()))
     receipt = Receipt.read(folder)
     if receipt is None:

@@ -3,22 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from packaging.version import Version
-
+from envfit.environments.nodes import obstacles
 from envfit.environments.receipt import Receipt
 from envfit.errors import EnvfitError, InputError
 from envfit.explain.sentences import sentence
-from envfit.fit import Options, check, host_of
 from envfit.hardware.detect import detect_host
 from envfit.indexes.records import Resolution
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
-from envfit.model.stack import Artifact, Stack
-from envfit.model.versions import package_of
 from envfit.workspace import LOCK
-
-# What no choice of Python or packages gets around.
-_DECISIVE = ("driver", "glibc", "libraries", "kernels", "branch")
 
 
 def check_node(receipt: Receipt, matrix: Matrix) -> Iterator[str]:
@@ -34,48 +27,28 @@ def check_node(receipt: Receipt, matrix: Matrix) -> Iterator[str]:
             )
     elif machine.driver_state != "ok":
         yield "This node's NVIDIA driver does not work. 'envfit doctor' looks for the cause."
-    else:
-        for name in filter(matrix.find_framework, receipt.frameworks):
-            _refuse_unserved(_builds(name, receipt, machine, matrix), machine, receipt, matrix)
-
-
-def _builds(framework: str, receipt: Receipt, machine: Machine, matrix: Matrix) -> list[Artifact]:
-    """The one that was installed; or, if the receipt does not name it, those that it can be."""
-    rows = (b for b in matrix.builds(framework) if b.cuda and b.built_for(machine.platform))
-    if receipt.builds:
-        return [b for b in rows if [b.name, str(b.version), b.variant] in receipt.builds]
-    has = {
-        p.name: Version(p.version)
-        for p in Resolution.from_json(receipt.resolution).pip
-        if p.version
-    }
-    return [
-        build
-        for build in rows
-        if (found := has.get(package_of(build.pip[0]))) and found.public == build.version.public
-        if not (found.local and found.local.startswith("cu") and found.local != build.variant)
-    ]
-
-
-def _refuse_unserved(
-    builds: list[Artifact], machine: Machine, receipt: Receipt, matrix: Matrix
-) -> None:
-    host = host_of(machine, matrix)
-    fits = (
-        check(Stack((build,)), host.serving([card]), matrix, Options(allow_jit=True))
-        for build in builds
-        for card in host.cards
-        if card.gpu.visible
-    )
-    reasons = [next((r for r in fit.reasons if r.rule in _DECISIVE), None) for fit in fits]
-    if reasons and all(reasons) and (reason := reasons[0]):
+    elif all(reasons := obstacles(receipt, machine, matrix)) and (reason := reasons[0]):
+        assert reason.artifact
+        build = (
+            "'envfit install' here builds one" if receipt.stack else "Build one in another --prefix"
+        )
         raise EnvfitError(
-            f"{matrix.name_of(builds[0])} in {receipt.prefix} cannot run on this node.",
+            f"{matrix.name_of(reason.artifact)} in {receipt.prefix} cannot run on this node.",
             detail=sentence(reason, matrix),
-            hint="Build one for this node in another --prefix. For work that needs no GPU, set "
-            "CUDA_VISIBLE_DEVICES to nothing.",
+            hint=f"{build} for this node. For work that needs no GPU, set CUDA_VISIBLE_DEVICES to "
+            "nothing.",
             cause=reason.cause,
         )
+    elif lacking := _not_compiled_for(receipt, machine):
+        yield f"Its extensions were not compiled for the {lacking}. 'envfit lock --add' lists it."
+
+
+def _not_compiled_for(receipt: Receipt, machine: Machine) -> str | None:
+    majors = {capability.partition(".")[0] for capability in receipt.capabilities}
+    gpus = (gpu for gpu in machine.gpus if gpu.visible and gpu.capability)
+    others = (gpu.name for gpu in gpus if str(gpu.capabilities[0].major) not in majors)
+    is_compiled = any(p.get("compiles") == "nvcc" for p in receipt.resolution.get("pip", ()))
+    return next(others, None) if is_compiled and receipt.stack else None
 
 
 def behind_the_lock(receipt: Receipt, path: Path) -> Iterator[str]:

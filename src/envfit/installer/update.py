@@ -43,6 +43,8 @@ class Update:
     reinstall: bool
     discard: bool
     review: "Review | None" = None
+    # False where this host's GPUs, if it has any, are not the ones that it is for.
+    on_gpu: bool = True
 
     def plan(self, staging: Staging) -> Outcome:
         from envfit.indexes.packages import open_packages
@@ -84,6 +86,11 @@ class Update:
             receipt = replace(receipt, built=receipt.built_at(job.prefix), startup_key="")
         if receipt.project != job.project:
             receipt = replace(receipt, project=job.project, startup_key="")
+        if receipt.stack != job.stack or {*job.hardware} - {*receipt.hardware}:
+            receipt = replace(
+                receipt, stack=job.stack, hardware=sorted({*receipt.hardware, *job.hardware})
+            )
+            receipt.write(job.prefix)
         receipt = job.refresh(receipt)
         if edited := sorted(previous.condition.edited):
             more = f" and {len(edited) - 1} more" if edited[1:] else ""
@@ -122,6 +129,8 @@ class Update:
         with open_packages(job.settings, job.progress, self.review) as packages:
             resolution, replacement = self._resolve(packages, previous)
             receipt = job.fill(folder, resolution, packages)
+        if previous and job.stack and previous.receipt.stack == job.stack:
+            receipt = replace(receipt, hardware=sorted({*previous.receipt.hardware, *job.hardware}))
         if replacement:
             replacement.carry(folder, receipt.site)
         kept = replacement.kept if replacement else set()
@@ -163,7 +172,10 @@ class Update:
         from envfit.verifier.verify import run_checks
 
         return run_checks(
-            folder, progress=lambda text: self.job.progress(Step(text)), matrix=self.matrix
+            folder,
+            on_gpu=self.on_gpu,
+            progress=lambda text: self.job.progress(Step(text)),
+            matrix=self.matrix,
         )
 
     def _checked(self, outcome: Outcome, verification: "Verification") -> Outcome:

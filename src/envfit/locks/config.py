@@ -12,7 +12,7 @@ from tomlkit.items import AoT, Array, InlineTable
 
 from envfit import codec
 from envfit.errors import InputError
-from envfit.files import decode, not_unicode, plain_spaces, read_toml
+from envfit.files import decode, not_unicode, parse_toml, plain_spaces, read_text, read_toml
 from envfit.locks.inputs import Inputs, Member, from_config, merged
 from envfit.model.machine import Json
 from envfit.workspace import CONFIG
@@ -37,13 +37,18 @@ def find_config(folder: Path) -> Config | None:
 
 def read_config(path: Path) -> Config | None:
     if path.name != PYPROJECT:
-        return Config(path, _read(read_toml(path), str(path)))
+        return Config(path, loads(read_text(path), path))
     # A file that is none of envfit's business is not held to being valid.
     if b"envfit" in path.read_bytes().replace(b"\0", b""):
         tools = read_toml(path).get("tool")
         if isinstance(tools, dict) and "envfit" in tools:
             return Config(path, _read(tools["envfit"], f"{path}, [tool.envfit]"))
     return None
+
+
+def loads(text: str, path: Path) -> Inputs:
+    hint = "To join both sides, run: envfit lock" if "\n=======\n" in text else ""
+    return _read(parse_toml(text, path, hint), str(path))
 
 
 def _read(document: Any, place: str) -> Inputs:
@@ -73,10 +78,10 @@ def _keys(inputs: Inputs) -> Json:
     return replace(inputs, machines=()).to_toml()
 
 
-def edited(config: Config, inputs: Inputs) -> str:
-    """The file's text, changed no more than it takes to say `inputs`."""
+def edited(config: Config, inputs: Inputs, before: str | None = None) -> str:
+    """The file's text, or `before`, changed no more than it takes to say `inputs`."""
     data = config.path.read_bytes()
-    before = decode(data, str(config.path))
+    before = (before or decode(data, str(config.path))).replace("\r\n", "\n")
     if "\ufffd" in before:
         raise not_unicode(config.path, before)
     try:

@@ -23,10 +23,10 @@ from envfit.locks.pick import Picked, misfits, pick, team_terms
 from envfit.locks.text import read_lock
 from envfit.matrices import Matrix
 from envfit.matrices.names import known_names
-from envfit.model.machine import Machine
+from envfit.model.machine import Json, Machine
 from envfit.model.platforms import SYSTEMS
 from envfit.model.project import LeftOut, Project
-from envfit.model.request import Request
+from envfit.model.request import SWITCHES, Request
 from envfit.model.requirement import Requirement
 from envfit.model.versions import package_of
 from envfit.projects.read import read_project
@@ -57,22 +57,17 @@ def from_lock(
     if cpu and require_gpu:
         raise InputError("--cpu and --require-gpu contradict each other.")
     lock = read_lock(path)
-    shared = team_terms(lock, cpu=cpu)
-    terms = replace(
-        shared,
-        require_gpu=require_gpu or shared.require_gpu,
-        all_gpus=all_gpus or shared.all_gpus,
-        strict_driver=strict_driver or shared.strict_driver,
-        allow_jit=allow_jit or shared.allow_jit,
+    asked = Request(
+        (),
+        cpu=cpu,
+        require_gpu=require_gpu,
+        all_gpus=all_gpus,
+        strict_driver=strict_driver,
+        allow_jit=allow_jit,
         hide_gpus=tuple(sorted(set(hide_gpus))),
     )
-    picks = []
-    for machine in fleet if len(fleet) == 1 else (kind.machine for kind in collapse(fleet)):
-        with request_errors(matrix):
-            found = pick(lock, machine, terms, matrix, _twins(lock.inputs, machine, matrix))
-            if found is None:
-                raise _refusal(lock, machine, terms, path.parent, matrix)
-        picks.append(found)
+    kinds = fleet if len(fleet) == 1 else [kind.machine for kind in collapse(fleet)]
+    picks = [for_machine(lock, machine, asked, path.parent, matrix) for machine in kinds]
     if len({(one.name, one.plan.env) for one in picks}) > 1:
         raise InputError(
             "These machines need different environments, and this command builds one.",
@@ -87,19 +82,37 @@ def from_lock(
     return picks[0]._replace(plan=plan)
 
 
-def _twins(inputs: Inputs, machine: Machine, matrix: Matrix) -> set[str]:
-    """The listed machines that have this one's platform, driver and kinds of GPU."""
+def for_machine(
+    lock: Lock, machine: Machine, asked: Request, folder: Path, matrix: Matrix
+) -> Picked:
+    """The switches that are `asked` for add to the team's."""
+    alike = _alike(lock.inputs, machine, matrix)
+    twins = [one for one in alike if one.driver == machine.driver]
+    # A machine that is content with the CPU stays so whatever driver it gets.
+    kin = twins or alike
+    cpu = asked.cpu or machine.cpu or (bool(kin) and all(one.cpu for one in kin))
+    shared = team_terms(lock, cpu=cpu)
+    switches: Json = {key: getattr(asked, key) or getattr(shared, key) for key in SWITCHES}
+    terms = replace(asked, **switches)
+    with request_errors(matrix):
+        found = pick(lock, machine, terms, matrix, {one.name for one in twins})
+        if found is None:
+            raise _refusal(lock, machine, terms, folder, matrix)
+    return found._replace(cpu=cpu)
+
+
+def _alike(inputs: Inputs, machine: Machine, matrix: Matrix) -> list[Machine]:
+    """Of each of the team's entries with this platform and these kinds of GPU, the first."""
 
     def hardware(one: Machine) -> object:
-        return one.platform, one.driver, {gpu.capabilities for gpu in one.gpus}
+        return one.platform, {gpu.capabilities for gpu in one.gpus}
 
-    names: set[str] = set()
+    found = []
     for member in inputs.machines:
         # Other matrices may not know a GPU by the name that was typed.
         with suppress(InputError):
-            if hardware(machine_of(member, matrix)) == hardware(machine):
-                names.update(member.names)
-    return names
+            found.append(machine_of(member, matrix))
+    return [one for one in found if hardware(one) == hardware(machine)]
 
 
 def _refusal(
@@ -120,7 +133,12 @@ def _refusal(
         hint = unused if cpu_stack and machine.gpus else ""
         return EnvfitError(headline, detail="\n".join(reasons), hint=hint, cause=cause)
     # A machine with a GPU is in a CPU stack only by the team's choice.
-    with_gpu = {name for member in lock.inputs.machines if member.gpus for name in member.names}
+    with_gpu = {
+        name
+        for member in lock.inputs.machines
+        if member.gpus and not member.cpu
+        for name in member.names
+    }
     in_cpu_stack = any(
         n in with_gpu for s in lock.stacks if not s.plan.uses_gpu for n in s.plan.machines
     )
@@ -268,6 +286,16 @@ def stale_changes(lock: Lock, folder: Path, matrix: Matrix) -> list[str]:
     except InputError as error:
         return [f"its inputs cannot be read: {error.message.removesuffix('.')}"]
     return outdating(lock, with_requirements(inputs, project), project, matrix)
+
+
+def require_fresh(lock: Lock, folder: Path, matrix: Matrix) -> None:
+    if changes := stale_changes(lock, folder, matrix):
+        raise EnvfitError(
+            f"{LOCK} is out of date, so it would build an environment that lacks these changes.",
+            detail="\n".join(changes),
+            hint="Bring it up to date, then try again: envfit lock",
+            cause="stale-lock",
+        )
 
 
 def staleness(lock: Lock, folder: Path, matrix: Matrix) -> Iterator[str]:

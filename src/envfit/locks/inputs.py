@@ -57,6 +57,8 @@ class Member(NamedTuple):
     detected: bool = False
     # Of one that is named after a file: its host, or else that file. A namesake has another.
     origin: str = ""
+    # Whether the team is content with the CPU on it, whatever GPUs it has.
+    cpu: bool = False
 
     @staticmethod
     def of(machine: Machine) -> "Member":
@@ -69,6 +71,7 @@ class Member(NamedTuple):
             str(machine.cuda_ceiling or "") if working else "",
             str(machine.glibc or ""),
             working and machine.probe != "flags",
+            cpu=machine.cpu,
         )
 
     @property
@@ -78,7 +81,7 @@ class Member(NamedTuple):
         versions = (
             f"{key} {value}" for key in ("driver", "glibc") if (value := getattr(self, key))
         )
-        return ", ".join([self.platform, *gpus, *versions])
+        return ", ".join([self.platform, *gpus, *versions, *(["on the CPU"] if self.cpu else [])])
 
     def to_toml(self) -> Json:
         values = self._asdict()

@@ -64,7 +64,8 @@ class Lock:
 
     def changes_since(self, old: "Lock") -> Iterator[str]:
         """A line for each stack that came or went, and for each pin or machine that moved."""
-        continued = set()
+        continued, moves = set(), dict[tuple[str, str, str], list[str]]()
+        compared = []
         for stack in self.stacks:
             before = old.forebear(stack.plan)
             if before is None or set(before.plan.machines).isdisjoint(stack.plan.machines):
@@ -72,12 +73,16 @@ class Lock:
                 continue
             continued.add(before.name)
             was, now = before.versions, stack.versions
-            for name in sorted(was | now):
-                if was.get(name) != now.get(name):
-                    yield f"{stack.name}: {name} {was.get(name, 'none')} -> {now.get(name, 'none')}"
+            compared.append((stack.name, was | now))
+            for name in (name for name in was | now if was.get(name) != now.get(name)):
+                move = name, was.get(name, "none"), now.get(name, "none")
+                moves.setdefault(move, []).append(stack.name)
+        for (name, first, last), stacks in sorted(moves.items()):
+            everywhere = stacks == [stack for stack, packages in compared if name in packages]
+            yield f"{name} {first} -> {last}" + ("" if everywhere else f", in {', '.join(stacks)}")
         was = {name: stack.name for stack in old.stacks for name in stack.plan.machines}
         for stack, source in itertools.product(self.stacks, old.stacks):
             moved = [name for name in stack.plan.machines if was.get(name) == source.name]
             if moved and source.name != stack.name:
-                yield f"{named(moved)}: {source.name} -> {stack.name}"
+                yield f"{named(moved)}: {source.name} -> {stack.name} ({stack.plan.title})"
         yield from (f"{stack.name}: dropped" for stack in old.stacks if stack.name not in continued)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from envfit import codec
@@ -167,6 +168,7 @@ def _completed(machine: Machine, old: Machine) -> Machine:
     alike = (machine.platform, old.platform) in (("linux-64", "linux-aarch64"), ("win-64", "wsl"))
     if "platform" not in stated and (typed or (alike and machine.probe == "nvidia-smi")):
         machine = replace(machine, platform=old.platform)
+    machine = replace(machine, cpu=machine.cpu or old.cpu)
     if is_linux(machine.platform):
         machine = replace(machine, glibc=machine.glibc or old.glibc)
     untold = machine.driver_state == "ok" and not (machine.driver or machine.cuda_ceiling)
@@ -186,6 +188,7 @@ def require_known(machines: Iterable[Machine]) -> None:
             )
 
 
+@lru_cache(maxsize=4096)
 def machine_of(member: Member, matrix: Matrix) -> Machine:
     """The first of a member's machines."""
     try:
@@ -205,6 +208,7 @@ def machine_of(member: Member, matrix: Matrix) -> Machine:
         glibc=version(member.glibc) if member.glibc else None,
         probe="file" if member.detected else "flags",
         stated=None,
+        cpu=member.cpu,
     )
 
 

@@ -31,6 +31,8 @@ class Picked(NamedTuple):
     plan: Plan
     resolution: Resolution
     name: str
+    # Whether the CPU was asked for, or is the machine's own choice.
+    cpu: bool = False
 
 
 def team_terms(lock: Lock, *, cpu: bool) -> Request:

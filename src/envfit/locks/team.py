@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from envfit.credentials import redact
-from envfit.errors import InputError
+from envfit.errors import InputError, did_you_mean
 from envfit.explain.solution import solved
 from envfit.files import exclusive, write_text
 from envfit.indexes.records import portable
@@ -85,11 +85,14 @@ def read(folder: Path) -> Team:
     raise InputError(f"There is no {folder / CONFIG}.", hint="Write it with: envfit init")
 
 
-def add(folder: Path, given: Sequence[Machine], name: str | None, matrix: Matrix) -> Team:
+def add(
+    folder: Path, given: Sequence[Machine], name: str | None, cpu: bool | None, matrix: Matrix
+) -> Team:
     with exclusive(folder / CONFIG):
         team = Team(*members.team_inputs(folder) or (folder / CONFIG, Inputs()))
         fleet, added = members.joining(given, name, team.inputs.machines, folder, matrix)
         members.require_known(fleet)
+        added = added if cpu is None else tuple(member._replace(cpu=cpu) for member in added)
         return _changed(team, team.inputs.with_machines(added))
 
 
@@ -190,3 +193,35 @@ def joined(inputs: Inputs, flags: Inputs, matrix: Matrix) -> Inputs:
     rivals = {"cpu": "require_gpu", "require_gpu": "cpu"}
     unset: Json = {rivals[key]: False for key in rivals if key in values}
     return replace(inputs, **unset | values)
+
+
+def dropped(inputs: Inputs, names: Sequence[str], folder: Path, matrix: Matrix) -> Inputs:
+    """`inputs` without their lines on these packages."""
+    for name in names:
+        about = matrix.find_framework(name)
+
+        def is_other(line: str, name: str = name, about: object = about) -> bool:
+            own = package_of(line)
+            return own != name and not (about and matrix.find_framework(own) == about)
+
+        rest = replace(
+            inputs,
+            frameworks=tuple(filter(is_other, inputs.frameworks)),
+            dependencies=tuple(filter(is_other, inputs.dependencies)),
+        )
+        if rest == inputs:
+            raise _not_listed(name, inputs, folder, matrix)
+        inputs = rest
+    return inputs
+
+
+def _not_listed(name: str, inputs: Inputs, folder: Path, matrix: Matrix) -> InputError:
+    project = request_of(inputs, folder, matrix).project if inputs.project else None
+    if line := next((x for x in (project.dependencies if project else ()) if x.name == name), None):
+        return InputError(
+            f"{name} is asked for by {line.place}, which envfit does not edit.",
+            hint=f"Delete it there, or leave it out with: envfit lock --without {name}",
+        )
+    listed = [package_of(line) for line in (*inputs.frameworks, *inputs.dependencies)]
+    hint = did_you_mean(name, listed) if listed else ""
+    return InputError(f"{name} is not among the packages that were added.", hint=hint)

@@ -4,6 +4,7 @@ A format never changes the meaning of a key. It may gain keys that an older envf
 which is why unknown ones are passed over; anything else takes a new `format`.
 """
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -13,7 +14,7 @@ from packaging.version import Version
 
 from envfit import codec
 from envfit.errors import InputError
-from envfit.files import read_toml
+from envfit.files import parse_toml, read_text
 from envfit.indexes.records import STORED, Resolution
 from envfit.locks.facts import with_libraries
 from envfit.locks.inputs import Inputs, MachineName, named_apart
@@ -30,10 +31,8 @@ _HEADER = """\
 # This file is made by 'envfit lock'. Commit it, and do not edit it.
 # 'envfit install' builds the stack that fits the machine on which it runs.
 """
-_REPAIR = (
-    "Restore it from version control; after a merge, take either side's (git checkout --ours "
-    "envfit.lock). Then run: envfit lock"
-)
+_REPAIR = "Restore it from version control, then run: envfit lock"
+_AFTER_MERGE = "To keep both sides' pins, run: envfit lock"
 _LIBRARIES = {"cublas_targets": "cuBLAS", "cudnn_targets": "cuDNN"}
 # The keys that are fields of a fault, a build and a plan, in the order in which they are written.
 _FAULT = ("id", "effect", "cause", "summary", "cuda", "gpus", "glibc", "platforms", "variants")
@@ -52,6 +51,10 @@ _PLAN = {
     "env": "env",
     "capabilities": "capabilities",
 }
+
+
+class MergedError(InputError):
+    """The lock holds two branches' changes."""
 
 
 def _python(text: str) -> Version:
@@ -136,7 +139,14 @@ def _framework_to_toml(build: Artifact, plan: Plan) -> Json:
 def read_lock(path: Path) -> Lock:
     if not path.exists():
         raise InputError(f"There is no {path}.", hint="Write it with: envfit lock")
-    document = read_toml(path, _REPAIR)
+    return loads(read_text(path), path)
+
+
+def loads(text: str, path: Path, *, counted: bool = True) -> Lock:
+    """Unless it is `counted`, it may be one side of a merge, whose totals are the other's too."""
+    if re.search(r"(?m)^<{7}( |$)", text):
+        raise MergedError(f"{path} holds an unfinished merge.", hint=_AFTER_MERGE)
+    document = parse_toml(text, path, _REPAIR)
     found = document.get("format")
     if type(found) is int and found > FORMAT:
         raise InputError(
@@ -145,10 +155,14 @@ def read_lock(path: Path) -> Lock:
             cause="newer-format",
         )
     try:
-        return _lock(document)
+        lock, mismatch = _lock(document)
     except ValueError as error:
         message = f"{path} is damaged or cut short: {str(error)[:400]}."
         raise InputError(message, hint=_REPAIR) from error
+    if mismatch and counted:
+        message = f"{path} is damaged, or git has merged it: {mismatch}."
+        raise MergedError(message, hint=_AFTER_MERGE)
+    return lock
 
 
 def _stack(row: _StackRow) -> LockedStack:
@@ -184,13 +198,16 @@ class _Document(NamedTuple):
     totals: _Totals
 
 
-def _lock(document: Json) -> Lock:
+def _lock(document: Json) -> tuple[Lock, str]:
+    """With what does not add up in it."""
     found = codec.read(_Document, document)
     if found.format < 1:
         raise ValueError(f"key 'format': {found.format} is no format")
+    if not found.stacks:
+        raise ValueError("it has no stack")
     lock = Lock(found.inputs, found.stacks)
-    if found.totals._asdict() != _totals(lock) or not lock.stacks:
-        raise ValueError("its stacks and packages do not add up to its totals")
+    if found.totals._asdict() != _totals(lock):
+        return lock, "its stacks and packages do not add up to its totals"
     if Counter(lock.inputs.names) != Counter(n for s in lock.stacks for n in s.plan.machines):
-        raise ValueError("its stacks are not for its machines")
-    return lock
+        return lock, "its stacks are not for its machines"
+    return lock, ""

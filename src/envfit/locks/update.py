@@ -13,12 +13,12 @@ from envfit.hardware.detect import detect_host
 from envfit.indexes.backend import Progress
 from envfit.indexes.negotiation import Negotiation
 from envfit.indexes.settings import Settings
-from envfit.locks import config, members, team
+from envfit.locks import config, members, merge, team
 from envfit.locks.follow import outdating, with_requirements
 from envfit.locks.inputs import Inputs, without
 from envfit.locks.lock import Lock, LockedStack
 from envfit.locks.pick import misfits, pick, team_terms
-from envfit.locks.text import dumps, read_lock
+from envfit.locks.text import MergedError, dumps, read_lock
 from envfit.locks.warnings import assumed_drivers, differences
 from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
@@ -65,13 +65,15 @@ class Locking:
 class Job(NamedTuple):
     folder: Path
     flags: Inputs
-    machines: Sequence[Machine]
-    name: str | None
-    upgrade: bool | str | tuple[str, ...]
-    check: bool
     settings: Callable[[], Settings]
     progress: Progress
     matrix: Matrix
+    machines: Sequence[Machine] = ()
+    name: str | None = None
+    upgrade: bool | str | tuple[str, ...] = False
+    check: bool = False
+    # The names of the packages that are no longer wanted.
+    removed: tuple[str, ...] = ()
 
 
 def update(job: Job) -> Locking:
@@ -99,10 +101,10 @@ def _state(folder: Path) -> list[tuple[int, int, int]]:
 def _attempt(job: Job) -> tuple[Locking, dict[Path, str]]:
     """The result, and the files to write for it."""
     folder, matrix, path = job.folder, job.matrix, job.folder / LOCK
-    found = config.find_config(folder)
+    found, texts = _config(job)
     # With no config, a damaged lock is all that there is of the team's list.
-    restated = bool(found or job.machines)
-    earlier = _earlier(path, job.upgrade is True and restated)
+    earlier, ours = _earlier(job, found, job.upgrade is True and bool(found or job.machines))
+    is_merged = ours is not earlier or bool(texts)
     stated = found.inputs if found else earlier.inputs.as_config() if earlier else Inputs()
     asked = _what(stated, earlier, job)
     if job.name is not None and asked.machines and not job.machines:
@@ -121,18 +123,19 @@ def _attempt(job: Job) -> tuple[Locking, dict[Path, str]]:
             Locking(path, "stale" if changes else "unchanged", earlier, changes=changes), matrix
         ), {}
 
-    texts = {}
-    if found and (job.flags != Inputs() or given) and asked.canonical() != stated.canonical():
-        texts[found.path] = config.edited(found, asked)
-    changes = tuple(inputs.changes_since(earlier.inputs)) if earlier else ()
+    is_edited = job.flags != Inputs() or given or job.removed
+    if found and is_edited and asked.canonical() != stated.canonical():
+        texts[found.path] = config.edited(found, asked, texts.get(found.path))
+    changes = tuple(inputs.changes_since(ours.inputs)) if ours else ()
     # One whose GPU is unknown cannot be listed, and is left for the solver to refuse.
     known = all(gpu.capabilities for machine in given for gpu in machine.gpus)
-    if earlier and known and not changes and not job.upgrade:
+    if earlier and known and not (changes or job.upgrade or is_merged):
         return _told(
             Locking(path, "unchanged", earlier, config=next(iter(texts), None)), matrix
         ), texts
 
     fleet = sorted([*members.machines_of(staying, matrix), *given], key=lambda m: m.name)
+    fleet = [machine.without_gpus() if machine.cpu else machine for machine in fleet]
     solution, stacks = _stacks(job, request, fleet, earlier)
     if not solution.fits:
         return Locking(path, "refused", solution=solution), {}
@@ -140,9 +143,9 @@ def _attempt(job: Job) -> tuple[Locking, dict[Path, str]]:
     new = Lock(inputs, stacks)
     _check_fit(new, fleet, matrix)
     result = Locking(path, "unchanged", new, solution, changes, config=next(iter(texts), None))
-    if not earlier or dumps(earlier) != dumps(new):
+    if not earlier or is_merged or dumps(earlier) != dumps(new):
         texts[path] = dumps(new)
-        moves = tuple(new.changes_since(earlier)) if earlier else ()
+        moves = tuple(new.changes_since(ours)) if ours else ()
         result = replace(result, status="written", changes=changes + moves)
     return _told(result, matrix), texts
 
@@ -194,14 +197,35 @@ def _stacks(
         return talks.carry_out(lambda found: (found, maker.stacks(found.plans, fleet)))
 
 
-def _earlier(path: Path, replaceable: bool) -> Lock | None:
-    """A lock that is damaged may be replaced outright; one from a newer envfit, never."""
+def _config(job: Job) -> tuple[config.Config | None, dict[Path, str]]:
+    """With its text, if a merge had to be finished."""
+    path = job.folder / CONFIG
+    if job.check or not merge.is_conflicted(path):
+        return config.find_config(job.folder), {}
+    found, text = merge.merged_config(path)
+    return found, {path: text}
+
+
+def _earlier(
+    job: Job, found: config.Config | None, replaceable: bool
+) -> tuple[Lock | None, Lock | None]:
+    """The pins to keep, and the lock that changes are told from. They differ after a merge.
+
+    A lock that is damaged may be replaced outright; one from a newer envfit, never.
+    """
+    path = job.folder / LOCK
     try:
-        return read_lock(path) if path.exists() else None
+        try:
+            lock = read_lock(path) if path.exists() else None
+        except MergedError:
+            if job.check:
+                raise
+            return merge.merged_lock(path, found.inputs.dependencies if found else ())
     except InputError as error:
         if not replaceable or error.cause == "newer-format":
             raise
-        return None
+        return None, None
+    return lock, lock
 
 
 def _what(stated: Inputs, earlier: Lock | None, job: Job) -> Inputs:
@@ -210,7 +234,9 @@ def _what(stated: Inputs, earlier: Lock | None, job: Job) -> Inputs:
         stated = replace(stated, project=earlier.inputs.project)
     if earlier and not stated.machines and not job.machines:
         stated = replace(stated, machines=earlier.inputs.machines)
-    inputs = team.joined(stated, job.flags, job.matrix)
+    inputs = team.joined(
+        team.dropped(stated, job.removed, job.folder, job.matrix), job.flags, job.matrix
+    )
     if not inputs.frameworks and inputs.project is None and has_project(job.folder):
         inputs = replace(inputs, project=".")
     return inputs

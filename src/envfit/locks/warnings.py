@@ -12,7 +12,7 @@ def assumed_drivers(lock: Lock) -> Iterator[str]:
     untold = {
         name
         for member in lock.inputs.machines
-        if member.gpus and not (member.driver or member.cuda_ceiling)
+        if member.gpus and not (member.cpu or member.driver or member.cuda_ceiling)
         for name in member.names
     }
     for plan in (stack.plan for stack in lock.stacks if stack.plan.min_driver):

@@ -78,6 +78,11 @@ class Machine:
     stated: tuple[tuple[Statement, str], ...] | None = None
     # Tells this host from the others when many run `envfit detect --json` into one file.
     hostname: str | None = None
+    # Whether its team is content with the CPU on it.
+    cpu: bool = False
+
+    def without_gpus(self) -> "Machine":
+        return replace(self, gpus=(), driver=None, driver_state="missing", cuda_ceiling=None)
 
     @property
     def lacks_gpu(self) -> bool:

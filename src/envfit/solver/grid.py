@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from envfit.fit import Part, check, host_of
 from envfit.matrices import Matrix
+from envfit.model.board import Board
 from envfit.model.machine import Gpu, Host, Json, Machine
 from envfit.model.plan import Support
 from envfit.model.platforms import Platform
@@ -50,6 +51,8 @@ class Grid:
     columns: tuple[Column, ...]
     # The newest first.
     rows: tuple[Row, ...]
+    # The machines against the releases.
+    fleet: Board | None = None
 
     def to_json(self) -> Json:
         return {
@@ -61,6 +64,7 @@ class Grid:
                 for c in self.columns
             ],
             "rows": [self._row(row) for row in self.rows],
+            **({"fleet": self.fleet.to_json()} if self.fleet else {}),
         }
 
     def _row(self, row: Row) -> Json:

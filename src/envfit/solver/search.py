@@ -29,6 +29,7 @@ def search(
     explain: bool = False,
     earlier: "Earlier | None" = None,
 ) -> Answer:
+    machines = [machine.without_gpus() if machine.cpu else machine for machine in machines]
     kinds = collapse(machines)
     request = _settled(request, [kind.machine for kind in kinds], matrix)
     if len(machines) == 1 and earlier is None:

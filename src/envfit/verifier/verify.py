@@ -23,6 +23,7 @@ def run_checks(
     *,
     frameworks: Iterable[str] = (),
     cpu: bool = False,
+    on_gpu: bool = True,
     timeout: float = TIMEOUT,
     progress: Progress,
     matrix: Matrix,
@@ -42,7 +43,9 @@ def run_checks(
     candidates = list(dict.fromkeys(named)) or [a for a in probed if a.framework == a.module]
     # What envfit built must work with no activation.
     activation = Activation(dict(os.environ)) if receipt else activate(environment)
-    promised = _promised(receipt, matrix) if receipt and not cpu else None
+    if not on_gpu:
+        activation.variables["CUDA_VISIBLE_DEVICES"] = ""
+    promised = _promised(receipt, matrix) if receipt and on_gpu and not cpu else None
     trial = Trial(environment, activation, cpu, timeout, progress, matrix, promised)
     return trial.run(candidates, named=bool(named))
 

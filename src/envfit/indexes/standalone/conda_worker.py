@@ -123,6 +123,7 @@ async def install(request: Json) -> object:
             records,
             request["folder"],
             alternative_target_prefix=request["prefix"],
+            platform=rattler.Subdir(request["subdir"]) if request["subdir"] else None,
             package_cache=cache,
             client=client(request),
             reporter=reporter,

@@ -187,7 +187,7 @@ class Group(NamedTuple):
     """Packages that are all treated in one way. `names` may have wildcards."""
 
     id: Name
-    role: Literal["wheel", "bound", "toolkit", "stack", "runtime", "program", "host"]
+    role: Literal["wheel", "bound", "toolkit", "stack", "runtime", "program", "host", "gpu"]
     names: Annotated[tuple[str, ...], words]
     source: str
 

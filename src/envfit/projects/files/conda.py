@@ -31,7 +31,7 @@ _BOUND = "conda's build would bring conda's framework; if PyPI has it, add it wi
 RUNTIME = "conda installed it for its own builds, and wheels bring what they need"
 
 
-class _Spec(NamedTuple):
+class Spec(NamedTuple):
     place: Place
     written: str
     name: str
@@ -55,7 +55,7 @@ def read_list(text: str, file: str, names: Names) -> Declared:
 def add_specs(
     declared: Declared, lines: Iterable[tuple[Place, str]], names: Names, *, exported: bool = False
 ) -> None:
-    _add(declared, [_spec(line, place) for place, line in lines], names, exported)
+    _add(declared, [parse_spec(line, place) for place, line in lines], names, exported)
 
 
 def is_export(text: str) -> bool:
@@ -63,7 +63,8 @@ def is_export(text: str) -> bool:
     return any(re.search(rf"(?m)^\s*- {sign}=", text) for sign in _SIGNS_OF_EXPORT)
 
 
-def read(text: str, file: str, names: Names) -> Declared:
+def listed(text: str, file: str) -> tuple[Declared, list[Spec], list[str]]:
+    """As it is written: pip's lines, conda's, and the channels."""
     declared, specs = Declared(), []
     sections = _mapping(_compose(text, file))
     if "dependencies" not in sections:
@@ -72,13 +73,18 @@ def read(text: str, file: str, names: Names) -> Declared:
         if pip := _mapping(node).get("pip"):
             requirements.add_lines(declared, _texts(pip, file))
         else:
-            specs.append(_spec(_text(node, file), _place(node, file)))
+            specs.append(parse_spec(_text(node, file), _place(node, file)))
     requirements.add_lines(declared, _texts(sections.get("pip"), file))  # indented too little
     for place, channel in _texts(sections.get("channels"), file):
         if channel.lower() not in _USUAL_CHANNELS:
             declared.leave(place, channel, _CHANNEL)
     for name, node in _mapping(sections.get("variables")).items():
         declared.leave(_place(node, file), name.upper(), "a variable may hold a secret")
+    return declared, specs, [channel for _, channel in _texts(sections.get("channels"), file)]
+
+
+def read(text: str, file: str, names: Names) -> Declared:
+    declared, specs, _ = listed(text, file)
     exported = any(spec.name in _SIGNS_OF_EXPORT for spec in specs)
     # What `pip:` lists is installed last, over any conda package of the same name.
     over = {dependency.name for dependency in declared.dependencies if dependency.versions}
@@ -90,7 +96,7 @@ def read(text: str, file: str, names: Names) -> Declared:
     return declared
 
 
-def _add(declared: Declared, specs: Sequence[_Spec], names: Names, exported: bool) -> None:
+def _add(declared: Declared, specs: Sequence[Spec], names: Names, exported: bool) -> None:
     for place, written, name, versions, build, channel in specs:
         role, known = names.role(name), names.from_conda(name)
         is_python = bool(_PYTHON_BUILD.search(build))
@@ -123,7 +129,7 @@ def _series(versions: SpecifierSet) -> SpecifierSet:
     return SpecifierSet(",".join(sorted(exact)))
 
 
-def _spec(text: str, place: Place) -> _Spec:
+def parse_spec(text: str, place: Place) -> Spec:
     tight = re.sub(r"\s*([<>=!~,|]+)\s*", r"\1", " ".join(text[:200].lower().split()))
     keys: dict[str, str] = {}
     if bracketed := _BRACKETS.fullmatch(tight):
@@ -143,7 +149,7 @@ def _spec(text: str, place: Place) -> _Spec:
         ranges = [SpecifierSet()]
     # Of `1.17|1.18`, the last is the newest by custom.
     channel = match["channel"] or keys.get("channel", "")
-    return _Spec(place, shown(text), match["name"], ranges[-1], build, channel)
+    return Spec(place, shown(text), match["name"], ranges[-1], build, channel)
 
 
 def _range(text: str) -> SpecifierSet:

@@ -24,6 +24,7 @@ def kind_of(machine: Machine) -> Hashable:
         machine.cuda_ceiling,
         machine.glibc,
         machine.other_gpus,
+        machine.cpu,
         machine.probe == "flags",
     )
 

@@ -1,0 +1,1 @@
+"""`pack`: one file that installs a lock's stack where there is no network."""

@@ -1,0 +1,1 @@
+"""Runs from an unpacked pack, before envfit is in its place."""
