@@ -50,6 +50,7 @@ def test_a_read_only_cache_serves_and_the_rest_goes_to_ones_own(
     server.requests.clear()
     as_reader(*command("1.0"), "--offline")
     assert (version(), server.requests) == ("1.0", [])
+    assert not any(path.is_symlink() for path in (tmp_path / "envs").rglob("*.py"))
     as_reader(*command("2.0"))
-    downloads = [path for path in server.requests if path.endswith((".whl", ".bz2"))]
+    downloads = [path for path in server.requests if path.endswith((".whl", ".tar.bz2"))]
     assert (version(), {path.split("/")[-1][:7] for path in downloads}) == ("2.0", {"toy-2.0"})

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -12,7 +13,7 @@ from packaging.version import Version
 
 from envfit.checker.identify import Identity, of_conda
 from envfit.checker.judge import Contents, Outcome
-from envfit.fit import Fit, check, unusable
+from envfit.fit import Fit, check
 from envfit.matrices import Matrix
 from envfit.matrices.names import known_names
 from envfit.matrices.tables.builds import CONDA
@@ -25,7 +26,8 @@ from envfit.solver.candidates import YEAR, Tier, tier
 from envfit.solver.history import newest_first, releases
 
 
-class Case(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Case:
     """Equal machines, and how the target does on them."""
 
     names: tuple[str, ...]
@@ -131,9 +133,15 @@ class _Search:
         for version, days in self._versions:
             if days > YEAR:
                 break
+            # Those that the best so far leaves out are the likeliest to rule this one out too.
+            served = {id(case) for move in (best[1] if best else ()) for case in move.cases}
+            hardest = sorted(cases, key=lambda case: id(case) in served)
+            unserved = (case for case in hardest if not self._serves(version, case))
+            if best and sum(1 for _ in islice(unserved, best[0][0] + 1)) > best[0][0]:
+                continue
             moves = list(self._cover(version, cases))
-            served = sum(len(move.cases) for move in moves)
-            cost = len(cases) - served, len(moves) - len({move.cases[0].platform for move in moves})
+            left = len(cases) - sum(len(move.cases) for move in moves)
+            cost = left, len(moves) - len({move.cases[0].platform for move in moves})
             best = min(best or (cost, moves), (cost, moves), key=lambda pair: pair[0])
             if cost == (0, 0):
                 break
@@ -164,15 +172,11 @@ class _Search:
     def _fits(self) -> dict[tuple[int, int], Fit | None]:
         return {}
 
+    def _serves(self, version: Version, case: Case) -> bool:
+        return any(self._fit(one, case) for one in self._builds.get((version, case.platform), ()))
+
     def _nearest(self, case: Case) -> Version | None:
-        return next(
-            (
-                version
-                for version, _ in self._versions
-                if any(self._fit(b, case) for b in self._builds.get((version, case.platform), ()))
-            ),
-            None,
-        )
+        return next((version for version, _ in self._versions if self._serves(version, case)), None)
 
     def _cover(self, version: Version, cases: Sequence[Case]) -> Iterator[Move]:
         for platform in dict.fromkeys(case.platform for case in cases):
@@ -203,7 +207,7 @@ class _Search:
 
     def _judged(self, build: Artifact, case: Case) -> Fit | None:
         host, selection = case.host, self.adviser.contents.selection
-        if build.runtime not in (("cuda",) if host.cards else ("cuda", None)) or unusable(host):
+        if build.runtime not in (("cuda",) if host.cards else ("cuda", None)):
             return None
         pythons = SpecifierSet(f">={selection.pythons[0]},<3.{selection.pythons[-1].minor + 1}")
         stack = Stack((build,), pythons, Pins(packages=self.packages))

@@ -15,11 +15,10 @@ from envfit.checker.identify import UNKNOWN, Identity, identify
 from envfit.checker.targets.docker import image_row
 from envfit.checker.targets.pinned import Base, Pinned, Selection, Target
 from envfit.fit import Fit, check, unusable
-from envfit.locks.facts import glibc_of
 from envfit.matrices import Matrix
 from envfit.matrices.names import known_names
 from envfit.model.machine import Host, Machine
-from envfit.model.platforms import Platform
+from envfit.model.platforms import Platform, glibc_of
 from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement

@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from envfit.explain.names import named
 from envfit.explain.sentences import sentence
-from envfit.fit import Part, check, host_of, unusable
+from envfit.fit import Part, check, driverless, host_of, unusable
 from envfit.matrices import Matrix
 from envfit.model.board import Board, Cell, Item, Row
 from envfit.model.machine import Host, Machine
@@ -48,6 +48,13 @@ def hardware(machine: Machine) -> str:
     return ", ".join(
         [*words, machine.platform, *([f"glibc {machine.glibc}"] * bool(machine.glibc))]
     )
+
+
+def likeness(machine: Machine) -> object:
+    """Equal for machines that every build serves alike."""
+    cards = frozenset((gpu.name, gpu.capabilities) for gpu in machine.gpus)
+    driver = machine.driver, machine.driver_state, machine.cuda_ceiling
+    return machine.platform, cards, driver, machine.glibc
 
 
 def rows_of(cells: Sequence[tuple[Kind, tuple[Cell, ...]]]) -> tuple[Row, ...]:
@@ -117,7 +124,7 @@ class Outlook:
         return sorted(self._wanted.versions.filter(known, prereleases=True), reverse=True)
 
     def _serving(self, host: Host, builds: Sequence[Artifact]) -> Iterator[Part]:
-        for build in () if unusable(host) else builds:
+        for build in () if driverless(host, self._matrix) else builds:
             part = check(Stack((build,)), host, self._matrix).parts[0]
             if part.fits and tier(part) < Tier.FAR_JIT:
                 yield part
@@ -140,15 +147,7 @@ class Outlook:
         return Cell("yes", minor(best.artifact.cuda) if best.artifact.cuda else "")
 
     def _newest_on(self, machine: Machine) -> Version | None:
-        cards = frozenset(gpu.capabilities for gpu in machine.gpus)
-        key = (
-            machine.platform,
-            cards,
-            machine.driver,
-            machine.driver_state,
-            machine.cuda_ceiling,
-            machine.glibc,
-        )
+        key = likeness(machine)
         if key not in self._known:
             parts = self._serving(host_of(machine, self._matrix), self._builds(machine))
             self._known[key] = next((part.artifact.version for part in parts), None)
@@ -162,10 +161,13 @@ class Outlook:
     def _top(self) -> Version | None:
         return max(filter(None, self._newest.values()), default=None)
 
+    @cached_property
+    def _series(self) -> list[tuple[int, ...]]:
+        return list(dict.fromkeys(version.release[:2] for version in self.versions))
+
     def _behind(self, version: Version | None) -> int:
         """In series of releases."""
-        later = (one for one in self.versions if version is None or one > version)
-        return len({minor(one) for one in later} - {version and minor(version)})
+        return self._series.index(version.release[:2]) if version else len(self._series)
 
     def _holders(self) -> Iterator[str]:
         said: dict[tuple[int, str], list[str]] = {}
@@ -182,7 +184,7 @@ class Outlook:
         host = host_of(machine, self._matrix)
         later = self._wanted._replace(versions=specifier(f">{newest.public}" if newest else ""))
         builds = builds_for(later, self._request, machine, self._matrix)
-        if why := unusable(host):
+        if why := driverless(host, self._matrix):
             return sentence(why, self._matrix)
         if not builds:
             return f"No {'later ' * bool(newest)}release has a GPU build for its platform."

@@ -10,7 +10,9 @@ from envfit.checker.judge import Judge, Outcome
 from envfit.checker.report import Judged, report
 from envfit.checker.result import Check, Objection, Verdict
 from envfit.checker.targets.pinned import Pinned, Target
+from envfit.explain.names import named
 from envfit.explain.sentences import sentence, sentences
+from envfit.fit import driverless
 from envfit.matrices import Matrix
 from envfit.matrices.names import known_names
 from envfit.model.board import Item
@@ -95,9 +97,14 @@ def _fixes(target: Target, cases: Sequence[Case], terms: Request, matrix: Matrix
         yield Item(
             f"Add {' and '.join(absent)} to the platforms of {target.manifest}, and lock again."
         )
+    stuck = {case: driverless(case.host, matrix) for case in failing}
+    if names := [name for case, why in stuck.items() if why for name in case.names]:
+        yield Item(f"No build helps {named(names)} until the driver suits the GPU.")
     advisers: dict[str, Adviser] = {}
     # One that is not locked for its platform has its own fix, above.
-    present = [case for case in cases if case.outcome.contents]
+    present = [
+        case for case in cases if case.outcome.contents and not driverless(case.host, matrix)
+    ]
     for case in failing:
         contents = case.outcome.contents
         for one in contents.frameworks if contents else ():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from envfit.checker.outlook import Outlook, Section, rows_of
+from envfit.checker.outlook import Outlook, Section, likeness, rows_of
 from envfit.checker.result import Check, Verdict
 from envfit.explain.names import named
 from envfit.matrices import Matrix
@@ -38,9 +38,14 @@ def report(
     sections = [*_reasons(verdicts), ("What to change", tuple(fixes))]
     if framework and matrix.find_framework(framework):
         outlook = Outlook(Requirement(framework), [one.kind for one in judged], matrix)
+        tried: dict[object, bool] = {}
 
         def is_mended(machine: Machine) -> bool:
-            return by_name[machine.name].fits is not True and fits(machine) is True
+            if by_name[machine.name].fits:
+                return False
+            if (key := likeness(machine)) not in tried:
+                tried[key] = fits(machine) is True
+            return tried[key]
 
         ahead = outlook.sections(is_mended)
         # Of one machine, only a driver that would mend it is news.

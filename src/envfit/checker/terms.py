@@ -14,14 +14,13 @@ from envfit.checker.targets.pinned import Base, Target
 from envfit.explain.commands import command_line
 from envfit.explain.names import named, stack_title
 from envfit.formats import uv_tables
-from envfit.formats.render import marker
 from envfit.formats.uv_tables import Dependency, Fork
 from envfit.matrices import Matrix
 from envfit.matrices.companions import needs
 from envfit.matrices.tables.builds import CONDA
 from envfit.model.board import Item
 from envfit.model.machine import Json
-from envfit.model.platforms import wheel_platform
+from envfit.model.platforms import marker, wheel_platform
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.versions import canonical_name, minor, package_of

@@ -5,7 +5,7 @@ from envfit.fit.kernels import UNSERVED, Reach, reach, shortfall
 from envfit.fit.libraries import LibraryChoice
 from envfit.fit.part import RULES, Options, Part, Service
 from envfit.fit.pins import Clash
-from envfit.fit.stack import Fit, check, unusable
+from envfit.fit.stack import Fit, check, driverless, unusable
 
 __all__ = [
     "RULES",
@@ -18,6 +18,7 @@ __all__ = [
     "Reach",
     "Service",
     "check",
+    "driverless",
     "host_of",
     "reach",
     "shortfall",

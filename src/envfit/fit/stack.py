@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
-from envfit.fit import pins, sharing
+from envfit.fit import drivers, pins, sharing
 from envfit.fit.cuda import CudaPart
 from envfit.fit.host import host_of
 from envfit.fit.kernels import weakest
@@ -120,6 +120,12 @@ class Fit(NamedTuple):
     @property
     def compilers_know(self) -> bool:
         return all(part.compilers_know for part in self.parts)
+
+
+def driverless(host: Host, matrix: Matrix) -> Reason | None:
+    """`unusable`, or a driver that does not know one of the GPUs. No build gets around either."""
+    unknown = (drivers.knows_gpu(card, host, matrix) for card in host.kinds)
+    return unusable(host) or next(filter(None, unknown), None)
 
 
 def unusable(host: Host) -> Reason | None:

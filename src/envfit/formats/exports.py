@@ -12,14 +12,13 @@ import tomli_w
 from envfit.errors import InputError
 from envfit.explain.names import named
 from envfit.formats import uv_project, uv_tables
-from envfit.formats.render import marker, render
+from envfit.formats.render import render
 from envfit.indexes.records import CondaPackage, File, PipPackage, local_path, portable
-from envfit.locks.facts import glibc_of
 from envfit.locks.lock import LockedStack
 from envfit.matrices import load_matrix
 from envfit.model.machine import Json
 from envfit.model.plan import hiding
-from envfit.model.platforms import is_linux, wheel_platform
+from envfit.model.platforms import glibc_of, is_linux, marker, wheel_platform
 
 # The address of each of a stack's pip files, by its name.
 Locate = Callable[[LockedStack], Mapping[str, str]]

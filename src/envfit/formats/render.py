@@ -19,7 +19,7 @@ from envfit.matrices import load_matrix
 from envfit.matrices.names import known_names
 from envfit.model.indexes import FurtherIndex
 from envfit.model.plan import PREFIX, Plan
-from envfit.model.platforms import Platform, marker_values
+from envfit.model.platforms import Platform, marker
 from envfit.model.stack import Artifact
 from envfit.model.versions import Pin, package_of
 
@@ -57,11 +57,6 @@ def powershell_value(value: str, prefix: str) -> str:
 
 def docker_value(value: str, prefix: str) -> str:
     return '"' + re.sub(r'[\\$"]', r"\\\g<0>", one_line(value).replace(PREFIX, prefix)) + '"'
-
-
-def marker(platform: Platform) -> str:
-    values = marker_values(platform)
-    return " and ".join(f"{key} == '{values[key]}'" for key in ("sys_platform", "platform_machine"))
 
 
 def is_unnamed(requirement: str) -> bool:

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from envfit.formats import uv_tables
-from envfit.formats.render import marker
 from envfit.formats.uv_tables import Dependency, Fork
 from envfit.indexes.records import PipPackage, Resolution
 from envfit.locks.lock import LockedStack
 from envfit.matrices import Matrix
 from envfit.model.machine import Json
+from envfit.model.platforms import marker
 from envfit.model.versions import canonical_name
 
 

@@ -5,11 +5,16 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from envfit.model.versions import canonical_name
+
 # What is never changed once it is there. rattler passes over a package that is itself a link.
-_WHOLE = re.compile(r"(uv/archive-v\d+|conda/[^/]+|pythons)/[^/]+|sources/[^/]+/[0-9a-f]{40}")
+_WHOLE = re.compile(r"(conda/[^/]+|pythons)/[^/]+|sources/[^/]+/[0-9a-f]{40}")
+# uv's unpacked wheels, which it takes only as real folders.
+_ARCHIVES = "uv/archive-v*"
 _COPIED = 1_000_000
 
 
@@ -23,10 +28,21 @@ def lay_over(shared: Path, own: Path) -> None:
             for name in folders
             if _WHOLE.fullmatch((inside / name).as_posix()) or Path(parent, name).is_symlink()
         ]
-        folders[:] = [name for name in folders if name not in whole]
+        folders[:] = [] if inside.match(_ARCHIVES) else [n for n in folders if n not in whole]
         for name in (*whole, *names):
             with suppress(OSError):  # what cannot be read, or has just gone, is fetched instead
                 _bring(Path(parent, name), own / inside / name, shared, own)
+
+
+def lay_wheels(shared: Path, own: Path, names: Collection[str]) -> None:
+    """Those of these packages alone, since each of their files takes a link."""
+    for record in shared.glob(f"{_ARCHIVES}/*/*.dist-info"):
+        target = own / record.parent.relative_to(shared)
+        if canonical_name(record.name.partition("-")[0]) in names and not target.exists():
+            draft = target.with_name(f".{target.name}.{os.getpid()}")
+            with suppress(OSError):
+                shutil.copytree(record.parent, draft, copy_function=os.symlink)
+                draft.rename(target)
 
 
 def _bring(source: Path, target: Path, shared: Path, own: Path) -> None:

@@ -27,7 +27,7 @@ from envfit.indexes.backend import (
 from envfit.indexes.conda import Rattler
 from envfit.indexes.holding import NO_ANSWER
 from envfit.indexes.inventory import Installed
-from envfit.indexes.layers import lay_over
+from envfit.indexes.layers import lay_over, lay_wheels
 from envfit.indexes.packed import check_hashes
 from envfit.indexes.preferences import CHANNEL
 from envfit.indexes.records import Resolution, recall, remember
@@ -127,6 +127,9 @@ class Packages:
         """Fill `folder`, to be renamed to `prefix`. Resolves nothing, and checks every hash."""
         if self._settings.pack:
             check_hashes(resolution, self._settings.pack)
+        if self._settings.read_only:
+            names = {one.name for package in resolution.pip for one in (package, *package.build)}
+            lay_wheels(self._settings.read_only, self._settings.cache, names)
         for kind, backend in self._backends.items():
             self._progress(Step(f"Installing the {kind} packages"))
             backend.install(resolution, folder, prefix)

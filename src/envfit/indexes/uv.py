@@ -68,6 +68,8 @@ def variables(settings: Settings) -> dict[str, str]:
         "UV_INSECURE_HOST": " ".join(user.insecure_hosts),
         "UV_KEYRING_PROVIDER": user.keyring,
         "UV_SYSTEM_CERTS": "1" if user.system_certificates else "",
+        # Over a read-only cache its files are links, which an environment must not get.
+        "UV_LINK_MODE": "copy" if settings.read_only else "",
         "UV_OFFLINE": "1" if settings.offline else "",
     }
     macos = {"MACOSX_DEPLOYMENT_TARGET": min(platform.mac_ver()[0] or _MACOS, _MACOS, key=Version)}

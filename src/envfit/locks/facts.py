@@ -12,12 +12,11 @@ from envfit.indexes.records import Resolution
 from envfit.matrices import Matrix
 from envfit.matrices.compiled import source_of, targets
 from envfit.model.plan import Plan
+from envfit.model.platforms import ANY_GLIBC, glibc_of
 from envfit.model.stack import Artifact, Fault, Stack
 from envfit.model.versions import Target, version
 
 _ANY = SpecifierSet()
-_GLIBC = re.compile(r"manylinux_(\d+)_(\d+)|manylinux(2014|2010|1)_")
-_OLD_MANYLINUX = {"2014": "2.17", "2010": "2.12", "1": "2.5"}
 
 
 def locked(parts: Sequence[Part], python: Version, resolution: Resolution) -> Artifact:
@@ -125,14 +124,5 @@ def oldest_glibc(resolution: Resolution) -> Version | None:
         if (found := re.match(r"__glibc *>= *(\d+\.\d+)", needed))
     ]
     for package in resolution.pip:
-        needs.append(min(map(glibc_of, (file.name for file in package.files)), default=_NONE))
-    return max((need for need in needs if need != _NONE), default=None)
-
-
-_NONE = Version("0")
-
-
-def glibc_of(wheel: str) -> Version:
-    """The oldest glibc that a wheel's name promises; 0 if it says nothing."""
-    tags = _GLIBC.findall(wheel)
-    return min((version(_OLD_MANYLINUX.get(old, f"{a}.{b}")) for a, b, old in tags), default=_NONE)
+        needs.append(min(map(glibc_of, (file.name for file in package.files)), default=ANY_GLIBC))
+    return max((need for need in needs if need != ANY_GLIBC), default=None)

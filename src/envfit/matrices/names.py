@@ -42,11 +42,14 @@ class Names:
         return {known[name].module: name for name in sorted(known, key=len, reverse=True)}
 
     @cached_property
-    def _roles(self) -> list[tuple[str, re.Pattern[str]]]:
-        return [
-            (group.role, re.compile("|".join(map(fnmatch.translate, group.names))))
-            for group in self._matrix.rows(GROUP)
-        ]
+    def _groups(self) -> list[tuple[str, frozenset[str], re.Pattern[str]]]:
+        """Each one's role, its plain names, and a pattern for the others."""
+        found: list[tuple[str, frozenset[str], re.Pattern[str]]] = []
+        for group in self._matrix.rows(GROUP):
+            patterns = [name for name in group.names if "*" in name or "[" in name]
+            pattern = re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
+            found.append((group.role, frozenset(group.names), pattern))
+        return found
 
     @cached_property
     def _conda(self) -> dict[str, str]:
@@ -83,7 +86,10 @@ class Names:
 
     def role(self, name: str) -> str | None:
         """The role of the first `[[group]]` that holds `name`."""
-        return next((role for role, pattern in self._roles if pattern.match(name)), None)
+        for role, names, pattern in self._groups:
+            if name in names or pattern.match(name):
+                return role
+        return None
 
     def is_stack(self, name: str) -> bool:
         """Whether it is one of the libraries under a framework, which a plan chooses."""

@@ -1,5 +1,6 @@
 """The platforms, and what each tool calls them."""
 
+import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -94,3 +95,19 @@ def applies(marker: str, platform: Platform, python: Version) -> bool:
         return Marker(marker).evaluate(environment)
     except (ValueError, KeyError):  # it compares what cannot be compared
         return False
+
+
+ANY_GLIBC = Version("0")
+_MANYLINUX = re.compile(r"manylinux_(\d+)_(\d+)|manylinux(2014|2010|1)_")
+_OLD_MANYLINUX = {"2014": "2.17", "2010": "2.12", "1": "2.5"}
+
+
+def glibc_of(wheel: str) -> Version:
+    """The oldest glibc that a wheel's name promises."""
+    tags = _MANYLINUX.findall(wheel)
+    return min((Version(_OLD_MANYLINUX.get(o, f"{a}.{b}")) for a, b, o in tags), default=ANY_GLIBC)
+
+
+def marker(platform: Platform) -> str:
+    values = marker_values(platform)
+    return " and ".join(f"{key} == '{values[key]}'" for key in ("sys_platform", "platform_machine"))

@@ -25,10 +25,9 @@ from envfit.indexes.records import File, PipPackage, Resolution
 from envfit.indexes.routes import Routes
 from envfit.indexes.settings import Settings
 from envfit.indexes.uv import Command, variables
-from envfit.locks.facts import glibc_of
 from envfit.matrices import Matrix
 from envfit.model.plan import Plan
-from envfit.model.platforms import wheel_platform
+from envfit.model.platforms import glibc_of, wheel_platform
 
 # A name in the pack, and the file or folder that goes there.
 Member = tuple[str, Path]

@@ -15,9 +15,8 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from envfit import resources
-from envfit.locks.facts import glibc_of
 from envfit.model.plan import Plan
-from envfit.model.platforms import SYSTEMS
+from envfit.model.platforms import SYSTEMS, glibc_of
 from envfit.model.versions import canonical_name
 from envfit.packs.contents import Contents, Member
 

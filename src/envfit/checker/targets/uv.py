@@ -54,7 +54,7 @@ class _Graph:
         self._file, self._text = str(path), text
         self._supported = document.get("supported-markers", [""])
         self._nodes = nodes = document.get("package", [])
-        self._named = defaultdict(list)
+        self._named: dict[str, list[int]] = defaultdict(list)
         for number, node in enumerate(nodes):
             self._named[node["name"]].append(number)
         registries = Counter(node["source"].get("registry") for node in nodes)
@@ -64,7 +64,11 @@ class _Graph:
         self._roots = [n for n, node in enumerate(nodes) if node["source"] in _ROOTS] or [
             number for name in members for number in self._named[name]
         ]
+        self._watched = set(filter(reading.watches, self._named))
         self._leading = self._leading_to_watched()
+        leading = (edge for _, edge in self._edges() if edge["name"] in self._leading)
+        self._markers = {edge.get("marker", "") for edge in leading}
+        self._walked: dict[object, list[Pinned]] = {}
         self._parts = [
             _Part(kind, name, nodes[root]["name"])
             for root in self._roots
@@ -98,15 +102,18 @@ class _Graph:
                 raise InputError(f"{self._file} has no {kind} named {name!r}.", hint=hint)
             yield own[name]
 
-    def _leading_to_watched(self) -> set[str]:
-        """The names from which a watched package can be reached. The rest need no walk."""
-        needers = defaultdict(set)
+    def _edges(self) -> Iterator[tuple[str, Any]]:
         for node in self._nodes:
             optional = (node.get(key, {}) for key in ("optional-dependencies", "dev-dependencies"))
             for edges in (node.get("dependencies", ()), *(e for o in optional for e in o.values())):
-                for edge in edges:
-                    needers[edge["name"]].add(node["name"])
-        found, waiting = set(), list(filter(self._reading.watches, self._named))
+                yield from ((node["name"], edge) for edge in edges)
+
+    def _leading_to_watched(self) -> set[str]:
+        """The names from which a watched package can be reached. The rest need no walk."""
+        needers = defaultdict(set)
+        for name, edge in self._edges():
+            needers[edge["name"]].add(name)
+        found, waiting = set(), list(self._watched)
         while waiting:
             if (name := waiting.pop()) not in found:
                 found.add(name)
@@ -123,7 +130,7 @@ class _Graph:
             ousted = {other for rivals in self._conflicts if rivals & parts for other in rivals}
             choice += "".join(f" --no-group {one.name}" for one in self._defaults & ousted - parts)
             parts = parts | (self._defaults - ousted)
-            return reading.by_python(partial(self._walk, parts, platform), choice)
+            return reading.by_python(partial(self._installed, parts, platform), choice)
 
         with locks.laid_out(self._file):
             found = with_parts(self._asked)
@@ -137,8 +144,15 @@ class _Graph:
                 found += with_parts({part, *self._asked}, f"--{part.kind} {part.name}")
         return found
 
-    def _walk(self, parts: set[_Part], platform: Platform, python: Version) -> Iterator[Pinned]:
+    def _installed(self, parts: set[_Part], platform: Platform, python: Version) -> list[Pinned]:
+        """Most Pythons and platforms agree on every marker that matters, and share a walk."""
         on = frozenset(part.switch for part in parts)
+        holding = frozenset(m for m in self._markers if applies(_switched(m, on), platform, python))
+        if (on, holding) not in self._walked:
+            self._walked[on, holding] = list(self._walk(parts, holding))
+        return self._walked[on, holding]
+
+    def _walk(self, parts: set[_Part], holding: frozenset[str]) -> Iterator[Pinned]:
         waiting = [(root, "dependencies", "") for root in self._roots]
         for kind, name, package in parts:
             key = "optional-dependencies" if kind == "extra" else "dev-dependencies"
@@ -147,22 +161,21 @@ class _Graph:
         while waiting:
             number, key, part = waiting.pop()
             node = self._nodes[number]
-            if not part and self._reading.watches(node["name"]):
+            if not part and node["name"] in self._watched:
                 yield self._pinned(number)
             for edge in node.get(key, {}).get(part, ()) if part else node.get(key, ()):
-                if edge["name"] not in self._leading:
-                    continue
-                if applies(_switched(edge.get("marker", ""), on), platform, python):
+                if edge["name"] in self._leading and edge.get("marker", "") in holding:
                     end = self._end(edge)
-                    extras = ((end, "optional-dependencies", e) for e in edge.get("extra", ()))
+                    extras = [(end, "optional-dependencies", e) for e in edge.get("extra", ())]
                     new = {(end, "dependencies", ""), *extras} - seen
-                    seen |= new
                     waiting += new
+                    seen |= new
 
     def _end(self, edge: Any) -> int:
         """An edge gives as much of its package as it takes to tell it from namesakes."""
+        if len(named := self._named[edge["name"]]) == 1:
+            return named[0]
         keys = edge.keys() & {"version", "source"}
-        named = self._named[edge["name"]]
         return [n for n in named if all(self._nodes[n].get(k) == edge[k] for k in keys)][0]  # noqa: RUF015
 
     def _pin(self, number: int) -> Pinned:
