@@ -21,7 +21,7 @@ from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.stack import Artifact, Stack
 from envfit.model.versions import Driver, minor, specifier
-from envfit.solver.candidates import Tier, builds_for, closest, tier
+from envfit.solver.candidates import Tier, builds_for, closest, fitting, tier
 from envfit.solver.fleet.kinds import Kind
 from envfit.solver.history import releases
 
@@ -136,12 +136,9 @@ class Outlook:
         host = host_of(machine, self._matrix)
         if (why := unusable(host)) and why.cause == "unknown-gpu":
             return Cell("unknown")
-        parts = self._serving(host, [b for b in self._builds(machine) if b.version == version])
-        best = max(
-            parts,
-            key=lambda p: (p.inside_ceiling, -tier(p), p.artifact.cuda or version),
-            default=None,
-        )
+        wanted = self._wanted._replace(versions=specifier(f"=={version}"))
+        parts = () if why else fitting(wanted, self._request, host, self._matrix)
+        best = next((part for part in parts if tier(part) < Tier.FAR_JIT), None)
         if best is None or not best.artifact.uses_gpu:
             return Cell("cpu" if best else "no")
         return Cell("yes", minor(best.artifact.cuda) if best.artifact.cuda else "")

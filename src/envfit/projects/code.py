@@ -24,7 +24,8 @@ _IMPORT = re.compile(
 )
 # Code that copes with several releases: `try:`, or a test of a version or an attribute.
 _GUARD = re.compile(r"try\s*:|except\b|(?:el)?if\b.*(?:version|hasattr|tf2|TYPE_CHECKING)", re.I)
-_LOOK_BACK = 300
+# In characters: some 300 lines.
+_LOOK_BACK = 12_000
 _ASSERT = re.compile(
     r"(?m)^assert \(?(\w+)\.__version__"
     r"""(?: ?([=<>]=) ?["']([\d.]*\d)|\.startswith\(["']([\d.]+))["']"""
@@ -68,7 +69,7 @@ class Watcher:
         imports: dict[str, int] = {}
         aliases: dict[str, str | None] = {}
         found: list[tuple[int, str, str]] = []
-        nested: dict[str, list[int]] = {}
+        nested: dict[str, int] = {}
         line = position = 0
         for start, indented, alias, meaning, name in _imports(code):
             root = name.partition(".")[0]
@@ -76,7 +77,7 @@ class Watcher:
                 line, position = line + code.count("\n", position, start), start
                 imports[root] = line
             elif indented and root not in sys.stdlib_module_names:
-                nested.setdefault(root, []).append(start)
+                nested.setdefault(root, start)
             if root in self._roots:
                 found.append((start, name, name))
                 # Bound twice over, as by `try: import a as b; except: import c as b`.
@@ -88,12 +89,11 @@ class Watcher:
 
     def _mentions(self, code: str, found: list[tuple[int, str, str]]) -> list[Mention]:
         hits = sorted((at, w, written) for at, name, written in found if (w := self._under(name)))
-        lines = code.split("\n") if hits else []
         mentions: dict[tuple[int, str], Mention] = {}
         line = position = 0
         for start, watched, written in hits:
             line, position = line + code.count("\n", position, start), start
-            if watched in self._even_guarded or not _guarded(lines, line):
+            if watched in self._even_guarded or not _guarded(code, start):
                 mentions.setdefault((line, watched), Mention(line, watched, written))
         return list(mentions.values())
 
@@ -104,10 +104,8 @@ class Watcher:
         return name or None
 
 
-def _unguarded(code: str, nested: dict[str, list[int]]) -> dict[str, int]:
-    lines = code.split("\n") if nested else []
-    firsts = {module: code.count("\n", 0, starts[0]) for module, starts in nested.items()}
-    return {module: line for module, line in firsts.items() if not _guarded(lines, line)}
+def _unguarded(code: str, nested: dict[str, int]) -> dict[str, int]:
+    return {m: code.count("\n", 0, at) for m, at in nested.items() if not _guarded(code, at)}
 
 
 def asserted(source: str) -> Iterator[tuple[int, str, str]]:
@@ -135,7 +133,9 @@ def _bare(source: str) -> str:
 
 def _imports(code: str) -> Iterator[tuple[int, bool, str, str, str]]:
     """Position, whether it is indented, the name bound, what that means, and the name imported."""
-    for match in _IMPORT.finditer(code):
+    # The word is found far faster than the pattern, which starts anew on every line.
+    starts = (code.rfind("\n", 0, word.start()) for word in re.finditer("import", code))
+    for match in filter(None, (_IMPORT.match(code, start) for start in dict.fromkeys(starts))):
         indent, module, members, modules = match.groups()
         for item in (modules or members).strip("()").split(","):
             if words := item.replace("\\", " ").split():
@@ -148,17 +148,19 @@ def _imports(code: str) -> Iterator[tuple[int, bool, str, str, str]]:
 def _attributes(code: str, alias: str, meaning: str) -> Iterator[tuple[int, str, str]]:
     # The literal comes first, since a pattern that starts with one is searched for far faster.
     word = re.escape(alias)
-    for match in re.finditer(rf"{word}(?<![\w.]{word})((?:\.\w+){{1,8}})", code):
+    for match in re.finditer(rf"{word}(?=\.)(?<![\w.]{word})((?:\.\w+){{1,8}})", code):
         yield match.start(), meaning + match[1], match[0]
 
 
-def _guarded(lines: list[str], number: int) -> bool:
-    line = lines[number][:500]
+def _guarded(code: str, position: int) -> bool:
+    start = code.rfind("\n", 0, position)
+    line = code[start + 1 : start + 501].partition("\n")[0]
     depth = len(line) - len(line.lstrip())
     if re.search(r"\bif\b.*(?:version|hasattr)", line, re.IGNORECASE):
         return True
     in_branch = False
-    for earlier in reversed(lines[max(number - _LOOK_BACK, 0) : number] if depth else ()):
+    above = code[max(start - _LOOK_BACK, 0) : start] if depth else ""
+    for earlier in reversed(above.split("\n")[1:]):
         text = earlier.lstrip()
         indent = len(earlier) - len(text)
         if text and (indent < depth or (in_branch and indent == depth)):

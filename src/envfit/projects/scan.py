@@ -8,6 +8,7 @@ import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from io import BytesIO
 from itertools import accumulate, islice
 from pathlib import Path
 
@@ -151,22 +152,25 @@ def _add(found: Scan, source: "_Source", reading: Reading, *, is_side: bool) -> 
     for module, line in reading.imports.items():
         place = source.place(line)
         found.importers.setdefault(module, []).append(place)
-        found.note(Import(module, place, "side" if is_side else "hard"))
+        if module not in found.every or not (is_side or found.every[module].kind == "hard"):
+            found.note(Import(module, place, "side" if is_side else "hard"))
     for module, line in reading.lazy.items():
         found.note(Import(module, source.place(line), "side" if is_side else "lazy"))
     if source.name.endswith("/setup.py"):
         found.packages.append(source.name.removesuffix("/setup.py"))
     if not is_side:
-        found.moves_path |= "sys.path." in source.text
+        found.moves_path = found.moves_path or "sys.path." in source.text
         found.asserts += [(m, v, source.place(line)) for line, m, v in asserted(source.text)]
-        if re.search(r"__main__|argparse", source.text) and source.name.count("/") < 3:
+        is_program = "__main__" in source.text or "argparse" in source.text
+        if is_program and source.name.count("/") < 3:
             found.programs.append(source.name)
 
 
 def _is_data(root: Path, name: str) -> bool:
     """A script that prepares a data set."""
     top = name.partition("/")[0]
-    return top.lower() in DATA and name.count("/") > 1 and not (root / top / "__init__.py").exists()
+    is_deep = top.lower() in DATA and name.count("/") > 1
+    return is_deep and not os.path.exists(f"{root}/{top}/__init__.py")  # noqa: PTH110
 
 
 def _sources(root: Path) -> Iterator[str]:
@@ -202,15 +206,18 @@ class _Source:
     """A file's code. A notebook's cells are joined, since they share their imports."""
 
     def __init__(self, root: Path, name: str) -> None:
-        path = root / name
-        suffix, status = path.suffix.lower(), path.stat()
+        # pathlib would take a third of a scan's time.
+        path, suffix = f"{root}/{name}", f".{name.rpartition('.')[2].lower()}"
+        status = os.stat(path)  # noqa: PTH116
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("not a regular file")
         if status.st_size > _SIZE_LIMITS[suffix]:
             raise ValueError(f"over the limit of {_SIZE_LIMITS[suffix] // MB} MB")
-        data = path.read_bytes()
+        with open(path, "rb", buffering=0) if status.st_size else BytesIO() as file:  # noqa: PTH123
+            data = file.read()
         # Only ASCII names matter here, so the encoding's family will do, and that is fast.
-        text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+        text = data.decode(json.detect_encoding(data), "replace")
+        text = text.replace("\r\n", "\n") if "\r" in text else text
         self.name = name
         self._cells = [(0, text)] if suffix == ".py" else notebook_cells(text or "{}")
         self.text = "\n".join(code for _, code in self._cells)
