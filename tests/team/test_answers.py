@@ -104,7 +104,8 @@ def test_with_no_driver_a_lock_takes_the_lower_build_and_says_so(server, envfit)
     assert [stack["cuda"] for stack in result["stacks"]] == ["12.6"]
     assert "No driver is listed for a, so the lock assumes 525.60.13" in result["warnings"][0]
     result = envfit("lock --name a --driver 580.65.06 --upgrade --json").json
-    assert "a: linux-64-cuda12.6 -> linux-64-cuda13.0" in result["changes"]
+    moved = "a: linux-64-cuda12.6 -> linux-64-cuda13.0 (PyTorch 2.14.1 on CUDA 13.0)"
+    assert moved in result["changes"]
     assert result["warnings"] == []
     LOCK.unlink()
     (stack,) = envfit(f"{request} --gpu 5090").json["stacks"]

@@ -95,7 +95,7 @@ def test_relocking_keeps_pins_until_they_are_upgraded(server, envfit, saved):
     assert after("lock --upgrade pytorch") == [{"2.14.1"}, {"2.0"}, {"1.0"}]
     assert "Did you mean numpy" in envfit("lock --upgrade nunpy").err
     changes = envfit("lock --upgrade --json").json["changes"]
-    assert "osx-arm64-cpu: numpy 1.0 -> 2.0" in changes and len(changes) == 2
+    assert changes == ["numpy 1.0 -> 2.0"]
     assert envfit("lock --upgrade --json").json["status"] == "unchanged"
 
 
