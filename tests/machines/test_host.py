@@ -295,7 +295,7 @@ def test_mac_under_rosetta_and_an_unknown_platform(host, monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
     monkeypatch.setattr(platform, "version", lambda: "Darwin Kernel/RELEASE_ARM64_T6020")
     machine = detect()
-    assert (machine.platform, machine.other_gpus) == ("osx-arm64", ("Apple GPU",))
+    assert (machine.platform, machine.others[0].vendor) == ("osx-arm64", "apple")
     monkeypatch.setattr(platform, "version", lambda: "Darwin Kernel/RELEASE_X86_64")
     with pytest.raises(EnvfitError, match="Darwin on x86_64"):
         detect()

@@ -47,7 +47,7 @@ def test_a_build_installs_its_own_framework_at_its_own_version(matrix, framework
 @each_framework
 def test_a_builds_cuda_and_cudnn_are_those_that_it_installs(matrix, framework):
     for build in matrix.builds(framework):
-        supplied = dict(spec.split("=") for spec in build.conda)
+        supplied = dict(spec.split("=") for spec in build.conda if not build.from_conda)
         assert supplied.get("cudatoolkit", str(build.cuda)) == str(build.cuda)
         assert supplied.get("cudnn", str(build.cudnn)) == str(build.cudnn)
         for pin in build.requires:

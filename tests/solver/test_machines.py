@@ -57,10 +57,10 @@ def test_an_unknown_chip_is_a_question():
     assert (solution.rejections[0].cause, solution.exit_code) == ("unknown-gpu", 3)
 
 
-def test_other_makers_gpus_are_named():
-    (plan,) = solve("torch", Machine(other_gpus=("AMD Radeon RX 7900",))).plans
+def test_a_card_that_the_rows_lack_is_named():
+    (plan,) = solve("torch", Machine(others=(Gpu("Radeon R9 290", (), vendor="amd"),))).plans
     assert not plan.uses_gpu
-    assert "AMD Radeon RX 7900" in plan.warnings[0]
+    assert "does not know the Radeon R9 290" in plan.warnings[0]
 
 
 @pytest.mark.parametrize("hidden", [[0], [3]])

@@ -128,6 +128,6 @@ def test_each_plan_passes_check(seed):
         fit = check(plan.stack, host.serving(shown), MATRIX, options_of(wanted))
         assert (fit.verdict, fit.reasons, fit.pythons) == ("fits", [], {plan.python})
     if answer.refusals and not beside:
-        builds = builds_for(asked.frameworks[0], asked, fleet[0], MATRIX)
+        builds = builds_for(asked.frameworks[0], asked, host_of(fleet[0], MATRIX), MATRIX)
         stacks = (Stack((build,), asked.python) for build in builds)
         assert [s for s in stacks if check(s, fleet[0], MATRIX, options_of(asked)).fits] == []

@@ -113,7 +113,7 @@ def test_no_machine_takes_a_faulty_release_for_the_sake_of_sharing():
 def test_each_kind_that_nothing_fits_is_named_with_what_would_work(envfit, saved):
     twins = [replace(BLACKWELL, name=name) for name in ("b1", "b2")]
     broken = machine("broken", "RTX 3090", "none")
-    result = envfit(f"solve -f '{TENSORFLOW}' {saved(V100, *twins, broken)} --json")
+    result = envfit(f"solve -f tensorflow==2.20 {saved(V100, *twins, broken)} --json")
     assert result.code == 1
     assert [plan["machines"] for plan in result.json["plans"]] == [["v100"]]
     assert [(one["machines"], one["cause"]) for one in result.json["rejections"]] == [

@@ -1,6 +1,7 @@
 """As much of PyTorch as the probe uses, in plain Python, with faults to order.
 
 PRETEND is JSON: {"cuda": "12.1" or null, "faults": {"matmul": "nan", "matmul on 1": "crash"}}.
+"rocm" and "xpu" list the GPUs of such a build, and "metal" makes it a Mac's.
 A GPU that computes wrongly cannot be had otherwise. It has no gradients: "losses" lists what
 training is to give.
 """
@@ -18,7 +19,8 @@ from types import SimpleNamespace as Namespace
 _SETTINGS = json.loads(os.environ["PRETEND"])
 _VISIBLE = os.environ.get("CUDA_VISIBLE_DEVICES", "all")
 __version__, float32 = "2.1.0", "float32"
-version = Namespace(cuda=_SETTINGS["cuda"])
+_OTHERS = _SETTINGS.get("rocm") or _SETTINGS.get("xpu") or []
+version = Namespace(cuda=_SETTINGS["cuda"], hip="rocm" in _SETTINGS, xpu="xpu" in _SETTINGS)
 
 
 def _stage(name):
@@ -114,6 +116,8 @@ class Weights(Tensor):
 
 
 def _count():
+    if version.hip or version.xpu:
+        return len(_OTHERS)
     visible = len(os.environ["STANDIN_GPUS"].split(";")) - 1
     return 0 if _stage("count") == "none" else visible if _VISIBLE == "all" else 1
 
@@ -125,8 +129,12 @@ def tensor(values, dtype, device):
 nn = Namespace(functional=Namespace(conv2d=Tensor.conv2d, mse_loss=lambda x, y: x))
 optim = Namespace(SGD=lambda weights, lr: weights[0])
 jit = Namespace(trace=lambda function, example: Tensor.wave)
-backends = Namespace(cudnn=Namespace(version=lambda: _stage("libraries")))
-cuda = Namespace(
-    is_available=lambda: _stage("devices") != "none", init=lambda: None, device_count=_count
+_mps = Namespace(is_built=lambda: "metal" in _SETTINGS, is_available=lambda: True)
+backends = Namespace(cudnn=Namespace(version=lambda: _stage("libraries")), mps=_mps)
+cuda = xpu = Namespace(
+    is_available=lambda: _stage("devices") != "none",
+    init=lambda: None,
+    device_count=_count,
+    get_device_properties=lambda index: Namespace(name=_OTHERS[index]),
 )
 _stage("import")

@@ -30,7 +30,9 @@ def grid(
     wanted = read_framework(framework, matrix)
     fleet = fleet_of(machine, matrix)
     # The generations' grid is for one platform: that of most of the GPUs.
-    platforms = Counter(one.platform for one in fleet if one.gpus) or Counter([fleet[0].platform])
+    platforms = Counter(one.platform for one in fleet if one.main_gpus) or Counter(
+        [fleet[0].platform]
+    )
     own = [one for one in fleet if one.platform == platforms.most_common(1)[0][0]]
     machine = own[0]
     found = grids.grid(wanted, own, matrix, every_patch=every_patch)

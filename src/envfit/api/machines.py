@@ -19,11 +19,12 @@ def machines(
     platform: str | None = None,
     glibc: str | None = None,
     matrix: Matrix | None = None,
+    macos: str | None = None,
 ) -> tuple[Machine, ...]:
     """The machines in `files`, else one with `gpus`, else this host. Their names are distinct.
 
     Among `files` may be `envfit.toml`, or the name of one of its machines.
-    `driver`, `platform` and `glibc` replace what was read or detected.
+    `driver`, `platform`, `glibc` and `macos` replace what was read or detected.
     """
     matrix = matrix or load_matrix()
 
@@ -35,7 +36,7 @@ def machines(
         return named_by(path, matrix)
 
     paths = [str(path) for path in ([files] if isinstance(files, str | Path) else files)]
-    return describe(matrix, paths, several(gpus), driver, platform, glibc, listed)
+    return describe(matrix, paths, several(gpus), driver, platform, glibc, macos, listed)
 
 
 def detect(matrix: Matrix | None = None) -> Machine:

@@ -14,6 +14,7 @@ _ELF64, _PE = b"\x7fELF\x02\x01", b"MZ"
 # No linker writes more imports, and each one costs a seek.
 _MOST = 4096
 _KERNEL_SECTIONS = (".nv_fatbin", "__nv_relfatbin", ".nv_fatb")
+_BUNDLE_SECTIONS = (".hip_fatbin", ".hip_fat")
 
 
 class Layout(NamedTuple):
@@ -22,6 +23,8 @@ class Layout(NamedTuple):
     platform: Platform | None = None
     # The sections that are neither code nor the linker's tables; empty if that is not known.
     data_sections: tuple[range, ...] = ()
+    # Where AMD's kernels are.
+    bundles: range = range(0)
 
     def is_for_kernels(self, offset: int) -> bool:
         return any(offset in section for section in self.kernel_sections)
@@ -106,6 +109,8 @@ def _elf(source: Source) -> Layout:
         for section in wanted
         if names.startswith(section, name)
     }
+    own = tuple(name.encode() + b"\0" for name in _BUNDLE_SECTIONS)
+    held = (row for row in rows if row[1] == _SHT_PROGBITS and names.startswith(own, row[0]))
     data = [
         range(at, at + size)
         for _, kind, flags, at, size in rows
@@ -116,6 +121,7 @@ def _elf(source: Source) -> Layout:
         tuple(kernels.values()),
         _ELF_PLATFORMS.get(cpu),
         (*kernels.values(), *data),
+        next((range(at, at + size) for *_, at, size in held), range(0)),
     )
 
 
@@ -137,11 +143,14 @@ def _pe(source: Source) -> Layout:
     if count > _MOST_PE_SECTIONS:
         raise Corrupt("it has an impossible number of sections")
     optional = start + 24
-    spans, kernels = [], {}
+    spans, kernels, bundles = [], {}, range(0)
     for name, address, size, offset in _table(source, _PE_SECTION, optional + optional_size, count):
         spans.append(_whole(source, _Span(address, offset, size)))
-        if name.to_bytes(8, "little").decode(errors="replace") in _KERNEL_SECTIONS:
+        title = name.to_bytes(8, "little").decode(errors="replace")
+        if title in _KERNEL_SECTIONS:
             kernels[name] = range(offset, offset + size)
+        elif title in _BUNDLE_SECTIONS:
+            bundles = range(offset, offset + size)
 
     names = []
     for place, row in _IMPORTS:
@@ -152,4 +161,4 @@ def _pe(source: Source) -> Layout:
             if not name:
                 break
             names.append(_offset(spans, name))
-    return Layout(_names(source, names), tuple(kernels.values()), "win-64")
+    return Layout(_names(source, names), tuple(kernels.values()), "win-64", bundles=bundles)

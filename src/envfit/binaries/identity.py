@@ -33,6 +33,8 @@ def known_build(package: Package, matrix: Matrix) -> Artifact | None:
     builds = [
         b for b in matrix.builds(about.framework) if b.version.public == package.version.public
     ]
+    if package.archs or (package.version.local or "cpu").startswith(("rocm", "xpu")):
+        return None
     if not package.libraries:
         cpu = (b for b in builds if not b.uses_gpu and _installs(b) == package.name)
         return next(cpu, None) if package.compiled and not package.unreadable else None

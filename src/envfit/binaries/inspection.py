@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from envfit.binaries import names
 from envfit.binaries.identity import known_build
-from envfit.binaries.kernels import Package, in_order
+from envfit.binaries.kernels import Package, by_age, in_order
 from envfit.binaries.summary import common
 from envfit.binaries.support import GpuSupport, support_of, why_unknown, worst
 from envfit.fit import reach
@@ -31,6 +31,8 @@ class Inspection:
     # Why `targets` is empty or is not the whole story, when the kernels could not be read.
     unknown: str | None = None
     gpus: tuple[GpuVerdict, ...] = ()
+    # The same of AMD's GPUs.
+    archs: tuple[str, ...] = ()
 
     @property
     def exit_code(self) -> int:
@@ -44,7 +46,7 @@ class Inspection:
         return {
             "schema": 1,
             "target": self.target,
-            "targets": [str(target) for target in self.targets],
+            "targets": [*map(str, self.targets), *self.archs],
             "unknown": self.unknown,
             "packages": [
                 package.to_json() | {"support": [gpu.each[index].support for gpu in self.gpus]}
@@ -67,7 +69,7 @@ def examine(
     gpus = []
     for machine in machines:
         fits = [support_of(package, machine, matrix) for package in packages]
-        for number, gpu in enumerate(machine.gpus):
+        for number, gpu in enumerate(machine.main_gpus):
             each = tuple(found[number] for found in fits)
             counted = [each[index] for index in deciding]
             whole = worst(counted or [GpuSupport(gpu, "unknown", reason=nothing)])
@@ -80,7 +82,10 @@ def examine(
             gpus.append(GpuVerdict(machine.name, whole, each))
     doubts = (why_unknown(packages[i], known_build(packages[i], matrix)) for i in deciding)
     unknown = next(filter(None, doubts), None) if deciding else nothing
-    return Inspection(target, (*packages,), _served(leading, under, matrix), unknown, (*gpus,))
+    listed = [set(package.archs) for package in leading if package.archs]
+    archs = by_age(set.intersection(*listed)) if listed else ()
+    served = _served(leading, under, matrix)
+    return Inspection(target, (*packages,), served, unknown, (*gpus,), archs)
 
 
 def _deciding(packages: Sequence[Package], matrix: Matrix) -> tuple[list[Package], list[Package]]:
@@ -90,6 +95,7 @@ def _deciding(packages: Sequence[Package], matrix: Matrix) -> tuple[list[Package
         return [p for p in packages if any(lib.core and test(lib.name) for lib in p.libraries)]
 
     own = having(lambda name: not names.is_nvidias(name))
+    own += [package for package in packages if package.archs and package not in own]
     under = having(names.is_under_every_framework)
     # CuPy, which is unknown, does not put the PyTorch beside it in doubt.
     own = [p for p in own if not why_unknown(p, known_build(p, matrix))] or own

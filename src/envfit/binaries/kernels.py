@@ -1,5 +1,6 @@
 """The GPU kernels that were found in a package's binaries."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -14,6 +15,10 @@ from envfit.model.versions import Target
 def in_order(targets: Iterable[Target]) -> tuple[Target, ...]:
     """Cubins, then PTX; each from the oldest GPU to the newest."""
     return tuple(sorted(set(targets), key=lambda target: (target.kind != "sm", target)))
+
+
+def by_age(archs: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(archs), key=lambda arch: (len(arch), arch)))
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,17 @@ class Binary:
     serves: tuple[Target, ...] = ()
     # Whether the package is taken to be of no use on a GPU that this library does not serve.
     core: bool = False
+    # AMD's kernels: sets of archs, each with how many offload bundles are for it.
+    bundles: tuple[tuple[tuple[str, ...], int], ...] = ()
+
+    @property
+    def archs(self) -> tuple[str, ...]:
+        """Those that most of its bundles serve. The rest are special kernels for a few GPUs."""
+        counts: Counter[str] = Counter()
+        for archs, count in self.bundles:
+            counts.update(dict.fromkeys(archs, count))
+        most = max(counts.values(), default=0)
+        return by_age(arch for arch, count in counts.items() if 2 * count > most)
 
     @property
     def holds(self) -> tuple[Target, ...]:
@@ -66,13 +82,14 @@ class Binary:
         listed = in_order(t for g in self.groups if g.count > g.embedded for t in g.targets)
         return {
             "name": self.name,
-            "targets": [str(target) for target in listed],
+            "targets": [*map(str, listed), *by_age(a for archs, _ in self.bundles for a in archs)],
             "embedded_targets": [str(target) for target in self.holds if target not in listed],
-            "serves": [str(target) for target in self.serves],
+            "serves": [*map(str, self.serves), *self.archs],
             "core": self.core,
             "ptx_versions": [str(version) for version in self.ptx_versions],
             "needs": list(self.needs),
             "groups": [group.to_json() for group in self.groups],
+            "bundles": [{"targets": list(archs), "count": count} for archs, count in self.bundles],
         }
 
 
@@ -124,11 +141,19 @@ class Package:
     def title(self) -> str:
         return f"{self.name} {self.version}" if self.version else self.name
 
+    @property
+    def archs(self) -> tuple[str, ...]:
+        """What all its main libraries serve of AMD's. One with a fifth of the most bundles is."""
+        sizes = [(one.archs, sum(n for _, n in one.bundles)) for one in self.libraries if one.archs]
+        most = max((size for _, size in sizes), default=0)
+        main = [set(archs) for archs, size in sizes if 5 * size >= most]
+        return by_age(set.intersection(*main)) if main else ()
+
     def to_json(self) -> Json:
         return {
             "name": self.name,
             "version": self.version and str(self.version),
-            "targets": [str(target) for target in self.targets],
+            "targets": [*map(str, self.targets), *self.archs],
             "ptx": self.ptx and str(self.ptx),
             "needs": list(self.needs),
             "requires": list(self.requires),

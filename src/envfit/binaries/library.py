@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from envfit.binaries import containers, names
+from envfit.binaries.bundles import bundles
 from envfit.binaries.containers import Layout
 from envfit.binaries.fatbin import Stray, fat_binaries
 from envfit.binaries.kernels import Binary, Group, in_order
@@ -17,7 +18,7 @@ _Kind = tuple[frozenset[Target], tuple[int, int] | None]
 
 
 def read_binary(name: str, source: Source) -> Binary | None:
-    """None for one that has nothing to do with CUDA. Raises `Corrupt`."""
+    """None for one that has nothing to do with a GPU. Raises `Corrupt`."""
     if not containers.is_binary(source):
         return None
     # By kind of fat binary: where each one starts, and their size.
@@ -51,18 +52,26 @@ def read_binary(name: str, source: Source) -> Binary | None:
         for (targets, ptx), starts in sorted(offsets.items(), key=lambda item: -len(item[1]))
     )
     needs = tuple(sorted(filter(names.is_nvidias, layout.links)))
-    if groups or needs or names.is_nvidias(name) or layout.kernel_sections:
-        return Binary(name, groups, needs, layout.platform)
+    held = tuple(
+        (tuple(sorted(archs)), count)
+        for archs, count in bundles(source, layout.bundles).most_common()
+    )
+    if groups or needs or held or names.is_nvidias(name) or layout.kernel_sections:
+        return Binary(name, groups, needs, layout.platform, bundles=held)
     return None
 
 
 def read_installed(name: str, path: Path) -> Binary | None:
-    """As `read_binary`, but a file whose headers show no sign of CUDA is not searched."""
+    """As `read_binary`, but a file whose headers show no sign of a GPU is not searched."""
     with path.open("rb") as file:
         source = Plain(file, path.stat().st_size)
         if not containers.is_binary(source):
             return None
         layout = containers.layout(source)
-        if layout.kernel_sections or any(map(names.is_nvidias, (path.name, *layout.links))):
+        if (
+            layout.kernel_sections
+            or layout.bundles
+            or any(map(names.is_nvidias, (path.name, *layout.links)))
+        ):
             return read_binary(name, source)
     return None

@@ -40,6 +40,7 @@ class GpuSupport(NamedTuple):
         return {
             "name": self.gpu.name,
             "capability": self.gpu.capability and str(self.gpu.capability),
+            "arch": self.gpu.arch or None,
             "support": self.support,
             "library": self.library,
             "cause": self.cause,
@@ -53,11 +54,14 @@ def worst(fits: Iterable[GpuSupport]) -> GpuSupport:
 
 
 def support_of(package: Package, machine: Machine, matrix: Matrix) -> tuple[GpuSupport, ...]:
-    """One for each of the machine's GPUs."""
+    """One for each of the machine's `main_gpus`."""
     build = known_build(package, matrix)
     cuda = build.cuda if build else built_with(package, matrix)
     fits = []
-    for gpu in machine.gpus:
+    for gpu in machine.main_gpus:
+        if gpu.arch or (package.archs and not package.targets):
+            fits.append(_by_arch(package, build, gpu, matrix))
+            continue
         # Alone, so that an assumed driver is the newest for this GPU.
         host = host_of(replace(machine, gpus=(gpu,)), matrix)
         each = [
@@ -73,6 +77,27 @@ def support_of(package: Package, machine: Machine, matrix: Matrix) -> tuple[GpuS
             found = found._replace(warnings=(*found.warnings, doubt))
         fits.append(found)
     return tuple(fits)
+
+
+def _by_arch(package: Package, build: Artifact | None, gpu: Gpu, matrix: Matrix) -> GpuSupport:
+    """For a GPU or a package that is not NVIDIA's. Of those, only AMD's kernels can be read."""
+    row, held = matrix.archs.get(gpu.arch), " ".join(package.archs)
+    if {gpu.arch, row and row.family} & {*package.archs}:
+        return GpuSupport(gpu, "native")
+    if package.archs and gpu.vendor == "amd":
+        if "amdgcnspirv" in package.archs:
+            return GpuSupport(gpu, "jit", reason="ROCm compiles its SPIR-V at first use.")
+        text = f"The {gpu.name} is {gpu.arch}, and {package.title} has kernels for {held} only."
+        return GpuSupport(gpu, "none", None, text, matrix.shortfall(gpu.arch, package.archs))
+    if package.archs or package.targets or (build and build.cuda):
+        theirs = "AMD" if package.archs else "NVIDIA"
+        text = f"{package.title} is built for {theirs}'s GPUs, and not for the {gpu.name}."
+        return GpuSupport(gpu, "none", None, text, "wrong-vendor-build")
+    if build and not build.uses_gpu and gpu.vendor == "amd":
+        return GpuSupport(gpu, "none", None, f"{package.title} is a CPU build.", "cpu-only-build")
+    return GpuSupport(
+        gpu, "unknown", reason=f"{package.title} has no kernels that can be read for it."
+    )
 
 
 class _Case(NamedTuple):
@@ -247,7 +272,7 @@ def why_unknown(package: Package, build: Artifact | None) -> str | None:
         return package.unreadable[0]
     if build and build.cuda and not build.targets:
         return f"{package.title} compiles most of its kernels at run time."
-    if package.targets or (build and not build.uses_gpu):
+    if package.targets or package.archs or (build and not build.uses_gpu):
         return None
     if any("nvrtc" in name.lower() for name in package.needs):
         return f"{package.title} compiles its kernels at run time."

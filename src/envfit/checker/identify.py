@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
 from functools import cache
 
 from packaging.version import Version
@@ -16,7 +17,7 @@ from envfit.matrices.tables.builds import CONDA, CondaBuild
 from envfit.matrices.tables.frameworks import About
 from envfit.model.platforms import Platform, wheel_platform
 from envfit.model.reason import Reason
-from envfit.model.stack import VENDOR_RUNTIMES, Artifact
+from envfit.model.stack import Artifact
 from envfit.model.versions import minor, package_of
 from envfit.solver.history import newest_first
 
@@ -89,9 +90,41 @@ class _Identifier:
             found.build = self._with_libraries(found.build)
         return found
 
-    def _rows(self, version: Version, platform: Platform) -> list[Artifact]:
+    def _rows(
+        self, version: Version, platform: Platform, *, listed: bool = False
+    ) -> list[Artifact]:
         builds = newest_first(self.about.framework, platform, self.matrix)
-        return [build for build in builds if build.version.public == version.public]
+        same = (build for build in builds if build.version.public == version.public)
+        return [b for b in same if bool(b.archs) == listed and not b.from_conda]
+
+    def _of_another_vendor(self, pin: Pinned, kin: Sequence[Pinned]) -> Identity | None:
+        """By its label, or by the plugin that is pinned beside it."""
+        assert pin.version
+        pinned = {one.name: one.version for one in self.selection.packages}
+        labels = [v for v in pin.variants if v.startswith(("rocm", "xpu"))]
+        for row in self._rows(pin.version, self.platform, listed=True):
+            plugins = [*map(package_of, row.pip[1:2])]
+            if "+{variant}" in row.pip[0]:
+                is_it = row.variant in labels
+            else:
+                is_it = package_of(row.pip[0]) == pin.name and pinned.keys() >= {*plugins}
+                is_it &= not pin.version.local and (
+                    pin.or_pypi or bool(pin.variants) or not pin.sources
+                )
+            if is_it and any("{arch}" in page for page in row.pages):
+                own = tuple(arch for arch in row.archs if f"rocm-sdk-device-{arch}" in pinned)
+                asked = (a for a in row.archs if {f"device-{a}", "device-all"} & {*pin.extras})
+                # A plugin with no ROCm pinned beside it takes the machine's.
+                archs = own or tuple(asked) or (row.archs if plugins else ())
+                return Identity(pin, replace(row, archs=archs))
+            if is_it:
+                return Identity(pin, row)
+        names = (one.name for one in (*kin, *self.selection.packages))
+        plugin = re.compile(rf"{self.about.framework}-(rocm|metal)")
+        labels += [found[1] for found in map(plugin.match, names) if found]
+        if not labels:
+            return None
+        return replace(self._doubt("pinned.unknown", pin), build=self._bare(pin, labels[0]))
 
     def _doubt(self, kind: str, pin: Pinned, needed: object = None) -> Identity:
         """With as much as its label, or the CUDA beside it, tells."""
@@ -120,8 +153,8 @@ class _Identifier:
     def _one_from_pip(self, pin: Pinned, kin: Sequence[Pinned]) -> Identity:
         if pin.version is None:
             return self._doubt("pinned.loose", pin)
-        if foreign := [v for v in pin.variants if v.startswith(VENDOR_RUNTIMES[1:])]:
-            return replace(self._doubt("pinned.unknown", pin), build=self._bare(pin, foreign[0]))
+        if found := self._of_another_vendor(pin, kin):
+            return found
         rows = self._named(pin, self._rows(pin.version, self.platform))
         if not rows and pin.wheels is None and self._exists_elsewhere(pin):
             lacking = Reason("pinned.no-wheel", "unsupported-platform", None, self.platform, pin)
@@ -225,6 +258,10 @@ class _Identifier:
         if is_makers:
             yield from (replace(row, glibc=None, conda=()) for row in rows)
         elif pin.channel not in ("main", "defaults", "anaconda"):
+            for own in self.matrix.builds(self.about.framework):
+                glob = own.conda[0].rpartition(" ")[2] if own.from_conda else ""
+                if own.version == pin.version and glob and fnmatch(pin.build, glob):
+                    yield replace(own, faults=())
             for row in self.matrix.rows(CONDA, self.about.framework):
                 if (row.version, row.platform) == (pin.version, wheel_platform(self.platform)):
                     yield of_conda(row, self.matrix)

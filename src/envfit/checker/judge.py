@@ -14,7 +14,7 @@ from envfit.checker import extensions
 from envfit.checker.identify import UNKNOWN, Identity, identify
 from envfit.checker.targets.docker import image_row
 from envfit.checker.targets.pinned import Base, Pinned, Selection, Target
-from envfit.fit import Fit, check, unusable
+from envfit.fit import Fit, check, insists, unusable
 from envfit.matrices import Matrix
 from envfit.matrices.names import known_names
 from envfit.model.machine import Host, Machine
@@ -24,7 +24,7 @@ from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.stack import Artifact, Pins, Stack
 from envfit.model.versions import specifier
-from envfit.solver.candidates import options_of
+from envfit.solver.candidates import has_build, options_of
 from envfit.solver.choice import wanted_host
 
 _IN_A_CONTAINER: dict[Platform, Platform] = {"win-64": "wsl", "osx-arm64": "linux-aarch64"}
@@ -183,8 +183,12 @@ class Judge:
             inside = _IN_A_CONTAINER.get(machine.platform, machine.platform)
             machine = replace(machine, platform=inside, glibc=None)
         if machine.cpu or self.terms.cpu:
-            machine = replace(machine.without_gpus(), other_gpus=())
-        wanted = replace(self.terms, frameworks=(Requirement(""),), cpu=False)
+            machine = machine.without_gpus()
+        elif self.target.contained:  # a Mac's GPU is not passed to Linux
+            machine = replace(
+                machine, others=tuple(g for g in machine.others if g.vendor != "apple")
+            )
+        wanted = replace(self.terms, frameworks=(Requirement(""),), cpu=False, require_gpu=True)
         return wanted_host(wanted, machine, self.matrix)
 
     def choices(self, machine: Machine) -> list[Outcome]:
@@ -210,19 +214,30 @@ class Judge:
         if contents.glibcs and machine.glibc and contents.glibcs[0][0] > machine.glibc:
             needed, pin = contents.glibcs[0]
             yield Reason("pinned.glibc", "unsupported-platform", None, needed, pin, host=host)
-        fits = [check(s, host, self.matrix, options_of(self.terms)) for _, s, _ in contents.stacks]
+        options = options_of(self.terms)._replace(any_gpu=True)
+        fits = [check(stack, host, self.matrix, options) for _, stack, _ in contents.stacks]
         uses_gpu = any(fit.uses_gpu for fit in fits)
         for (one, _, reasons), fit in zip(contents.stacks, fits, strict=True):
             yield from reasons if host.cards else (r for r in reasons if r.kind != "pinned.unknown")
             yield from _against(one, fit, contents)
             if host.cards and not fit.uses_gpu and not (uses_gpu and one.meant_for_cpu):
-                yield Reason("pinned.cpu", "cpu-only-build", one.build, host=host)
-        if host.cards and base and base.demands:
+                yield self._on_the_cpu(fit.artifacts[0], host)
+            elif fit.parts[0].is_makeshift:
+                value = dict(fit.variables)["HSA_OVERRIDE_GFX_VERSION"]
+                yield Reason("pinned.stand-in", "gpu-too-new", one.build, value, host=host)
+        if host.cards and base and base.demands and not (host.archs and fits):
             yield from self._of_image(base, base.demands, host, alone=not fits)
         if machine.lacks_gpu and self.terms.require_gpu:
             yield Reason("refusal.require-gpu", "no-gpu")
-        elif machine.lacks_gpu and machine.platform != "osx-arm64":
-            yield from (Reason("pinned.other-gpu", found=name) for name in machine.other_gpus)
+        elif machine.lacks_gpu:
+            yield from (Reason("idle.unknown", gpu=g) for g in machine.others if not g.integrated)
+
+    def _on_the_cpu(self, build: Artifact, host: Host) -> Reason:
+        """A fault, unless the GPU is an integrated one or the framework has no build for it."""
+        is_card = not all(card.gpu.integrated for card in host.cards)
+        could = is_card and has_build(build.name, host, self.matrix)
+        fault = insists(host) or could or self.terms.require_gpu
+        return Reason("pinned.cpu", "cpu-only-build" if fault else "", build, host=host)
 
     def _of_image(self, base: Base, cuda: Version, host: Host, *, alone: bool) -> Iterator[Reason]:
         matrix = self.matrix
@@ -247,7 +262,8 @@ def _against(one: Identity, fit: Fit, contents: Contents) -> Iterator[Reason]:
     (part,), host = fit.parts, fit.host
     build = part.artifact
     if not host.cards and fit.uses_gpu:  # then it computes on the CPU
-        reasons = [r for r in part.reasons if r.rule in ("glibc", "python", "packages")]
+        rules = ("glibc", "python", "packages", *([] if build.cuda else ["compiled"]))
+        reasons = [reason for reason in part.reasons if reason.rule in rules]
     else:
         reasons = fit.reasons
     for reason in reasons:
@@ -264,7 +280,7 @@ def _against(one: Identity, fit: Fit, contents: Contents) -> Iterator[Reason]:
             yield Reason("libraries.newest", "gpu-too-old", build, found=choice, gpu=gpu)
     if reasons:
         return
-    yield from (caveat._replace(cause="") for caveat in part.caveats())
+    yield from (c._replace(cause="") for c in part.caveats() if c.kind != "caveat.stand-in")
     yield from (Reason("fault.known", found=fault) for fault in part.with_effect("warn", "avoid"))
     remedies = part.with_effect("remedy")
     yield from (Reason("pinned.remedy", "", build, found=f) for f in remedies if not f.pip)

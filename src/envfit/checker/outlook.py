@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from envfit.explain.names import named
+from envfit.explain.names import named, runtime
 from envfit.explain.sentences import sentence
 from envfit.fit import Part, check, driverless, host_of, unusable
 from envfit.matrices import Matrix
@@ -41,9 +41,9 @@ class _Upgrade(NamedTuple):
 
 def hardware(machine: Machine) -> str:
     """`4x Tesla V100, driver 535.161.08, linux-64`."""
-    gpus = Counter(gpu.name for gpu in machine.gpus)
+    gpus = Counter(gpu.name for gpu in machine.main_gpus)
     words = [f"{count}x {name}" if count > 1 else name for name, count in gpus.items()]
-    words = words or list(machine.other_gpus) or ["no GPU"]
+    words = words or [gpu.name for gpu in machine.others] or ["no GPU"]
     words += [f"driver {machine.driver}"] if machine.driver and gpus else []
     return ", ".join(
         [*words, machine.platform, *([f"glibc {machine.glibc}"] * bool(machine.glibc))]
@@ -52,9 +52,9 @@ def hardware(machine: Machine) -> str:
 
 def likeness(machine: Machine) -> object:
     """Equal for machines that every build serves alike."""
-    cards = frozenset((gpu.name, gpu.capabilities) for gpu in machine.gpus)
+    cards = frozenset((gpu.name, gpu.chip, gpu.trouble) for gpu in machine.main_gpus)
     driver = machine.driver, machine.driver_state, machine.cuda_ceiling
-    return machine.platform, cards, driver, machine.glibc
+    return machine.platform, cards, driver, machine.glibc, machine.macos
 
 
 def rows_of(cells: Sequence[tuple[Kind, tuple[Cell, ...]]]) -> tuple[Row, ...]:
@@ -63,8 +63,8 @@ def rows_of(cells: Sequence[tuple[Kind, tuple[Cell, ...]]]) -> tuple[Row, ...]:
     for kind, own in cells:
         machine = kind.machine
         branch = machine.driver and machine.driver.numbers[0]
-        gpus = tuple(gpu.name for gpu in machine.gpus)
-        alike.setdefault((gpus, machine.other_gpus, branch, machine.platform, own), []).append(kind)
+        gpus = tuple(gpu.name for gpu in machine.every_gpu)
+        alike.setdefault((gpus, branch, machine.platform, own), []).append(kind)
     rows = []
     for (*_, branch, _, own), kinds in alike.items():  # type: ignore[misc]
         machine = kinds[0].machine
@@ -130,7 +130,7 @@ class Outlook:
                 yield part
 
     def _builds(self, machine: Machine) -> Sequence[Artifact]:
-        return builds_for(self._wanted, self._request, machine, self._matrix)
+        return builds_for(self._wanted, self._request, host_of(machine, self._matrix), self._matrix)
 
     def _cell(self, machine: Machine, version: Version) -> Cell:
         host = host_of(machine, self._matrix)
@@ -141,7 +141,8 @@ class Outlook:
         best = next((part for part in parts if tier(part) < Tier.FAR_JIT), None)
         if best is None or not best.artifact.uses_gpu:
             return Cell("cpu" if best else "no")
-        return Cell("yes", minor(best.artifact.cuda) if best.artifact.cuda else "")
+        build = best.artifact
+        return Cell("yes", minor(build.cuda) if build.cuda else runtime(build) * bool(build.archs))
 
     def _newest_on(self, machine: Machine) -> Version | None:
         key = likeness(machine)
@@ -180,7 +181,7 @@ class Outlook:
     def _obstacle(self, machine: Machine, newest: Version | None) -> str:
         host = host_of(machine, self._matrix)
         later = self._wanted._replace(versions=specifier(f">{newest.public}" if newest else ""))
-        builds = builds_for(later, self._request, machine, self._matrix)
+        builds = builds_for(later, self._request, host, self._matrix)
         if why := driverless(host, self._matrix):
             return sentence(why, self._matrix)
         if not builds:
@@ -192,7 +193,7 @@ class Outlook:
     def _drivers(self, machine: Machine) -> Iterator[Machine]:
         """With the first driver of each later branch that still knows its GPUs."""
         host, matrix = host_of(machine, self._matrix), self._matrix
-        if host.assumed or not host.cards or any(map(matrix.is_jetson, host.capabilities)):
+        if host.assumed or not host.capabilities or any(map(matrix.is_jetson, host.capabilities)):
             return
         later = {t.branch: t for t in reversed(matrix.toolkits) if t.branch > host.branch}
         for branch in sorted(later):

@@ -33,7 +33,7 @@ def check_lock(path: Path, fleet: Sequence[Machine], terms: Request, matrix: Mat
             message = error.detail.partition("\n")[0] or error.message
             fits = None if error.cause in ("unknown-gpu", "ambiguous-gpu") else False
             return Verdict("", fits, (Objection(error.cause, framework, message),)), error.hint
-        on_gpu = plan.uses_gpu and bool(machine.gpus)
+        on_gpu = plan.uses_gpu and bool(machine.main_gpus)
         return Verdict("", True, (), plan.warnings, plan.title, "", on_gpu), ""
 
     framework = lock.stacks[0].plan.builds[0].name

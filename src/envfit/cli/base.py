@@ -10,7 +10,7 @@ from envfit import tracing
 _HEADINGS = {
     "What": "framework python with without toolchain index stack all",
     "Project": "project extra group no-self relax as-of",
-    "Where": "gpu driver platform glibc machine name add",
+    "Where": "gpu driver platform glibc macos machine name add",
     "How": "cpu require-gpu all-gpus hide-gpu strict-driver allow-jit upgrade check",
     "Environment": "prefix no-lock no-install no-verify dry-run reinstall discard-additions kernel",
     "Downloads": "mirror without-index offline cache-dir",

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from envfit.cli import base, options, output
+from envfit.explain import names
 from envfit.matrices import Matrix
 from envfit.model.machine import Gpu, Machine
 
@@ -16,7 +17,7 @@ _PROBES = {
     "pci": "the PCI bus",
     "tegra": "Jetson's system files",
     "kubernetes": "Kubernetes labels",
-    "none": "no probe found an NVIDIA GPU",
+    "none": "no probe found a GPU",
 }
 
 
@@ -50,16 +51,18 @@ def command(as_json: bool, **flags: Any) -> None:
 
 def show(machine: Machine, matrix: Matrix) -> None:
     """A machine as a short table, then its notes."""
-    rows = [(f"GPU {number}", _gpu(gpu, matrix)) for number, gpu in enumerate(machine.gpus)]
-    rows = rows or [("GPU", "no NVIDIA GPU")]
-    rows += [("other GPU", name) for name in machine.other_gpus]
+    rows = [(f"GPU {n}", _gpu(gpu, matrix)) for n, gpu in enumerate(machine.every_gpu)]
+    rows = rows or [("GPU", "none")]
     if machine.gpus:
         rows.append(("driver", _driver(machine)))
     glibc = f", glibc {machine.glibc}" if machine.glibc else ""
-    rows.append(("platform", machine.platform + glibc))
-    rows.append(("told by", _PROBES.get(machine.probe, machine.probe)))
+    macos = f", macOS {machine.macos}" if machine.macos else ""
+    rows.append(("platform", machine.platform + glibc + macos))
+    if machine.gpus or not machine.others:
+        rows.append(("told by", _PROBES.get(machine.probe, machine.probe)))
     output.table(rows)
-    for note in machine.notes:
+    troubles = (names.trouble(gpu, machine.platform) for gpu in machine.others if gpu.trouble)
+    for note in dict.fromkeys((*machine.notes, *troubles)):
         output.paragraph(note, "  note: ")
 
 
@@ -69,9 +72,14 @@ def _gpu(gpu: Gpu, matrix: Matrix) -> str:
         for capability in gpu.capabilities
         for row in [matrix.architectures.get(capability)]
     ]
+    if gpu.vendor != "nvidia":
+        kinds = [
+            names.arch(gpu, matrix) if gpu.arch else "not one that a framework is known to use"
+        ]
     parts = [
         gpu.name,
         " or ".join(kinds) or "capability unknown",
+        gpu.integrated and "integrated",
         gpu.memory_mib and f"{gpu.memory_mib} MiB",
         gpu.mig_uuids and f"MIG instances: {len(gpu.mig_uuids)}",
         not gpu.visible and "hidden",

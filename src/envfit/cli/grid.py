@@ -13,7 +13,6 @@ from envfit.solver.grid import Cell, Column, Grid, Row
 
 _WORDS = {"native": "yes", "jit": "jit", "none": "-"}
 _COLOURS = {"native": "green", "jit": "yellow", "none": "red"}
-_HEAD = ("Release", "CUDA", "Driver")
 
 
 def csv(grid: Grid) -> str:
@@ -35,8 +34,8 @@ def markdown(grid: Grid) -> str:
         for c in shown.values()
     ]
     rows = [
-        [*_HEAD, *head],
-        ["---"] * len(_HEAD) + [":-:"] * len(head),
+        [*_head(grid), *head],
+        ["---"] * len(_head(grid)) + [":-:"] * len(head),
         *([*_lead(row), *(_word(row.cells[index]) for index in shown)] for row in grid.rows),
     ]
     lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
@@ -46,7 +45,7 @@ def markdown(grid: Grid) -> str:
 
 def show(grid: Grid) -> None:
     shown = _shown(grid)
-    leads = [_HEAD, *map(_lead, grid.rows)]
+    leads = [_head(grid), *map(_lead, grid.rows)]
     sizes = [max(map(len, column)) + 1 for column in zip(*leads, strict=True)]
     for short in (False, True):
         labels = {i: _marked(_label(column, short), column) for i, column in shown.items()}
@@ -78,7 +77,7 @@ def show(grid: Grid) -> None:
         (name if len(name) < room else name[: min(3, room - 1)]).ljust(room) for name, room in rooms
     )
     output.line((" " * sum(sizes) + "".join(names)).rstrip())
-    output.line((lead(_HEAD) + "".join(labels[i].ljust(widths[i]) for i in shown)).rstrip())
+    output.line((lead(_head(grid)) + "".join(labels[i].ljust(widths[i]) for i in shown)).rstrip())
     for row, texts in zip(grid.rows, cells, strict=True):
         line = output.styled(lead(_lead(row)))
         for index, column in shown.items():
@@ -90,6 +89,10 @@ def show(grid: Grid) -> None:
     output.line()
     for note in _legend(grid, shown, short):
         output.paragraph(note)
+
+
+def _head(grid: Grid) -> tuple[str, ...]:
+    return "Release", "CUDA" if any(row.build.cuda for row in grid.rows) else "Build", "Driver"
 
 
 def _title(grid: Grid) -> str:
@@ -114,18 +117,18 @@ def _lead(row: Row) -> tuple[str, ...]:
     build = row.build
     return (
         f"{build.version}{'' if build.evidence == 'measured' else '~'}",
-        minor(build.cuda) if build.cuda else build.variant,
+        minor(build.cuda) if build.cuda and not build.from_conda else build.variant,
         f"{row.min_driver or '-'}{'^' if row.driver_fits is False else ''}",
     )
 
 
 def _label(column: Column, short: bool) -> str:
-    return str(column.capability).replace(".", "" if short else ".")
+    return str(column.capability).removeprefix("gfx").replace(".", "" if short else ".")
 
 
 def _word(cell: Cell, short: bool = False) -> str:
     word = "no" if cell.barred else _WORDS[cell.support]
-    return word[: 1 if short else None] + ("!" if cell.faults else "")
+    return word[: 1 if short else None] + ("!" if cell.faults else "*" * cell.makeshift)
 
 
 def _marked(text: str, column: Column) -> str:
@@ -140,7 +143,9 @@ def _legend(grid: Grid, shown: dict[int, Column], short: bool = False) -> Iterat
         yield "[ ]: this machine's GPU."
     if any(cell.barred for row in grid.rows for cell in row.cells):
         no = "n" if short else "no"
-        yield f"{no}: has kernels, but this machine's driver or glibc cannot run it."
+        yield f"{no}: has kernels, but this machine's driver or system cannot run it."
+    if any(cell.makeshift for row in grid.rows for cell in row.cells):
+        yield "*: only with HSA_OVERRIDE_GFX_VERSION, which AMD does not support."
     if any(row.driver_fits is False for row in grid.rows):
         yield "^: needs a newer driver than this machine's."
     if any(row.build.evidence != "measured" for row in grid.rows):

@@ -90,20 +90,22 @@ def _show(result: Inspection, groups: bool) -> None:
         else:
             _rows(_summary(package, result.unknown))
         for library in package.libraries if groups or not several else ():
-            if library.groups:
+            if library.groups or library.bundles:
                 output.line()
-                output.paragraph(library.name + ("" if library.core else " (optional)"), "  ")
+                output.paragraph(
+                    library.name + ("" if library.core or library.bundles else " (optional)"), "  "
+                )
                 _rows(_details(library, groups), "    ")
         output.line()
     if several:
         output.line(f"{result.target} as a whole", bold=True)
-        served = _words(result.targets) or ("" if result.unknown else "no GPU")
+        served = _words((*result.targets, *result.archs)) or ("" if result.unknown else "no GPU")
         _rows([("serves", served), ("unknown", result.unknown or "")])
         output.line()
     for verdict in result.gpus:
         _verdict(verdict, named=len({other.machine for other in result.gpus}) > 1)
-    if result.targets and not result.gpus:
-        output.line("For a verdict, name a GPU: --gpu 3090 or --gpu 8.6.")
+    if (result.targets or result.archs) and not result.gpus:
+        output.line("For a verdict, name a GPU: --gpu 3090, --gpu 8.6 or --gpu gfx1100.")
 
 
 def _rows(rows: Iterable[tuple[str, str]], indent: str = "  ") -> None:
@@ -113,7 +115,8 @@ def _rows(rows: Iterable[tuple[str, str]], indent: str = "  ") -> None:
 
 
 def _summary(package: Package, unknown: str | None) -> list[tuple[str, str]]:
-    served = _words(package.targets) or ("unknown" if package.libraries or unknown else "no GPU")
+    served = _words((*package.targets, *package.archs))
+    served = served or ("unknown" if package.libraries or unknown else "no GPU")
     return [
         ("serves", served),
         ("PTX", str(package.ptx or "") if "compute" in served else ""),
@@ -133,9 +136,10 @@ def _supports(fits: list[GpuSupport]) -> list[tuple[str, str]]:
 
 def _details(library: Binary, groups: bool) -> list[tuple[str, str]]:
     extra = [target for target in library.holds if target not in library.serves]
+    special = {arch for archs, _ in library.bundles for arch in archs} - {*library.archs}
     rows = [
-        ("serves", _words(library.serves) or "unknown"),
-        ("in part", _words(extra)),
+        ("serves", _words((*library.serves, *library.archs)) or "unknown"),
+        ("in part", _words((*extra, *sorted(special)))),
         ("PTX", _words(library.ptx_versions)),
         ("needs", _words(library.needs)),
     ]
@@ -143,12 +147,12 @@ def _details(library: Binary, groups: bool) -> list[tuple[str, str]]:
         ptx = f", PTX {group.ptx}" if group.ptx else ""
         held = _words(group.targets) or "neither cubin nor PTX"
         rows.append((f"{group.count:,} x", f"{held} ({group.size / MB:.1f} MB{ptx})"))
-    return rows
+    return rows + [(f"{n:,} x", _words(archs)) for archs, n in (library.bundles if groups else ())]
 
 
 def _verdict(verdict: GpuVerdict, *, named: bool) -> None:
     fit = verdict.whole
-    capability = str(fit.gpu.capability or "")
+    capability = str(fit.gpu.capability or fit.gpu.arch)
     gpu = fit.gpu.name + ("" if capability in fit.gpu.name else f" ({capability})")
     place = f"{verdict.machine}, " if named else ""
     output.line(f"{place}{gpu}: {fit.support}", fg=_COLOURS[fit.support], bold=True)

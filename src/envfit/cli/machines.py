@@ -18,7 +18,7 @@ from envfit.workspace import LOCK, root
 name_option = click.option(
     "--name", metavar="NAME", help="What to call the machine. Default: its host or file name."
 )
-_WHERE = ("gpus", "driver", "platform", "glibc", "machine_files")
+_WHERE = ("gpus", "driver", "platform", "glibc", "macos", "machine_files")
 
 
 def switches(command: F) -> F:
@@ -34,7 +34,7 @@ def described(flags: Flags, matrix: Matrix, name: str | None = None) -> tuple[Ma
 
     Those that name no GPU are about the listed machine of this `name`, if there is one.
     """
-    parts = {key: flags[key] for key in ("driver", "platform", "glibc")}
+    parts = {key: flags[key] for key in ("driver", "platform", "glibc", "macos")}
     if name and any(parts.values()) and not (flags["gpus"] or flags["machine_files"]):
         found = team_inputs(root())
         if found and name in found.inputs.names:

@@ -100,7 +100,8 @@ where = _group(
         "gpus",
         metavar="NAME",
         multiple=True,
-        help="A GPU by name or capability: 3090, 8.6. Repeatable. Default: this host's.",
+        help="A GPU by name or target: 3090, 8.6, 'RX 7900 XTX', gfx1100, 'Arc B580', 'Apple M4'. "
+        "Repeatable. Default: this host's.",
     ),
     click.option("--driver", metavar="VERSION", help="The NVIDIA driver's version, or 'none'."),
     click.option(
@@ -110,6 +111,7 @@ where = _group(
         help=f"One of {', '.join(PLATFORMS)}.",
     ),
     click.option("--glibc", metavar="X.Y", help="The version of Linux's C library."),
+    click.option("--macos", metavar="X.Y", help="A Mac's version of macOS."),
     click.option(
         "--machine",
         "machine_files",
@@ -122,7 +124,7 @@ where = _group(
 
 how = _group(
     click.option("--cpu", is_flag=True, help="Take the CPU build."),
-    click.option("--require-gpu", is_flag=True, help="Fail on a machine with no NVIDIA GPU."),
+    click.option("--require-gpu", is_flag=True, help="Fail rather than take the CPU build."),
     click.option("--all-gpus", is_flag=True, help="Serve every GPU; never hide an old one."),
     click.option(
         "--hide-gpu",
@@ -146,6 +148,6 @@ def take_machines(flags: Flags, matrix: Matrix) -> tuple[Machine, ...]:
     """Remove the `where` flags from a command's flags, and give the machines that they name."""
     from envfit.api.machines import machines
 
-    names = ("gpus", "driver", "platform", "glibc")
+    names = ("gpus", "driver", "platform", "glibc", "macos")
     described = {name: flags.pop(name) for name in names}
     return machines(files=flags.pop("machine_files"), **described, matrix=matrix)

@@ -44,7 +44,7 @@ def unread_keys(machines: Sequence[Machine]) -> None:
 
 
 def warnings(found: Solution) -> None:
-    said = [warning for one in found.plans for warning in one.brief or one.warnings]
+    said = [w for one in found.plans for w in one.brief or one.warnings if w not in one.idle]
     for warning in dict.fromkeys([*said, *found.notes]):
         output.warn(warning)
 
@@ -58,7 +58,7 @@ def plan(one: Plan, *, err: bool = False, name_machines: bool = False) -> None:
         headline = f"{one.title} fits this {served[0]}."
     else:
         headline = f"{one.title} fits."
-    output.paragraph(headline, err=err, bold=True)
+    output.paragraph(" ".join((headline, *one.idle)), err=err, bold=True)
     machines = [("for", named(one.machines))] if name_machines or len(one.machines) > 1 else []
     output.table([*machines, *_rows(one)], err=err)
     if one.unresolved:
@@ -94,15 +94,23 @@ def _rows(one: Plan) -> Iterator[tuple[str, str]]:
         yield "driver", f"{one.min_driver} or later"
     if one.cuda:
         yield "CUDA", minor(one.cuda) + (f", with cuDNN {minor(one.cudnn)}" if one.cudnn else "")
+    if one.macos:
+        yield "macOS", f"{one.macos} or later"
     yield "Python", f"{one.python}, on {one.platform}"
     for package in one.compiled:
         version = "" if package.version == UNVERSIONED else f" {package.version}"
         yield package.origin or "", package.name + version
+    yield from _packages(one)
+
+
+def _packages(one: Plan) -> Iterator[tuple[str, str]]:
     if one.conda:
         yield "conda", " ".join(one.conda)
     listed = {package.name for package in one.compiled}
+    listed |= {package_of(build.pip[0]) for build in one.builds if build.from_conda}
     own = [package_of(line) for line in one.pip if line.startswith("-e ")]
-    yield "pip", " ".join(line for line in one.pip if package_of(line) not in (*listed, *own))
+    if lines := [line for line in one.pip if package_of(line) not in (*listed, *own)]:
+        yield "pip", " ".join(lines)
     if own:
         yield "editable", " ".join(own)
     if len(one.constraints) > _LIMITS_SHOWN:
@@ -110,7 +118,10 @@ def _rows(one: Plan) -> Iterator[tuple[str, str]]:
     elif one.constraints:
         yield "limits", " ".join(one.constraints)
     for index in one.indexes:
-        yield "from", " ".join(index.links or [index.url])
+        yield (
+            "from",
+            " ".join(index.links if 0 < len(index.links) <= _LIMITS_SHOWN else [index.url]),
+        )
     for further in one.further:
         tied = f", for {', '.join(further.packages)}" if further.packages else ""
         yield "index", f"{further.name} {further.url}".strip() + tied
@@ -119,7 +130,7 @@ def _rows(one: Plan) -> Iterator[tuple[str, str]]:
 
 
 def _gpu(fit: GpuFit) -> str:
-    capability = " or ".join(map(str, fit.gpu.capabilities)) or "unknown"
+    capability = " or ".join(fit.gpu.chip) or "unknown"
     name = fit.gpu.name.removesuffix(f" ({capability})")
     return f"{name} ({capability}): {'hidden' if fit.hidden else _SUPPORT[fit.support]}"
 

@@ -56,7 +56,7 @@ def _lacking(suspect: Suspect) -> set[Version]:
     """The releases that have no GPU build because of the platform."""
     builds = suspect.release_builds
     if any(
-        build.uses_gpu and build.built_for(suspect.machine.platform)
+        build.uses_gpu and not build.archs and build.built_for(suspect.machine.platform)
         for build in suspect.matrix.builds(suspect.install.framework)
     ):
         # Of some releases the matrices hold the CPU package alone, whatever the platform.

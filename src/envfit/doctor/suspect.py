@@ -57,7 +57,12 @@ class Suspect:
     @cached_property
     def _all(self) -> Sequence[Artifact]:
         names = [self.install.framework] if self.install.framework else self.matrix.frameworks
-        return [build for name in names for build in self.matrix.builds(name)]
+        return [
+            build
+            for name in names
+            for build in self.matrix.builds(name)
+            if not (build.archs or build.from_conda)
+        ]
 
     @cached_property
     def versions(self) -> SpecifierSet:

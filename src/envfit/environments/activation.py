@@ -25,6 +25,7 @@ def configure(
     """The argument of `startup.start`, for the files in `folder` once they are at `prefix`."""
     env = dict(plan.env)
     hiding = {name: env.pop(name) for name in (startup.VISIBLE, startup.ORDER) if name in env}
+    amd = {name: env.pop(name) for name in startup.OF_AMD if name in env}
     cards = [
         {
             "uuid": fit.gpu.uuid,
@@ -32,6 +33,7 @@ def configure(
             "hidden": is_hidden(fit),
         }
         for fit in plan.gpus
+        if fit.gpu.vendor == "nvidia"
     ]
     flags = {name: value.split() for name, value in env.items() if value.startswith("--")}
     if os.name == "nt":
@@ -55,6 +57,9 @@ def configure(
         "cards": cards if any(card["hidden"] for card in cards) else [],
         "hiding": hiding if all(fit.gpu.visible for fit in plan.gpus) else {},
         "modules": sorted(modules),
+        **(
+            {"amd": {"env": amd, "archs": {f.gpu.arch: f.hidden for f in plan.gpus}}} if amd else {}
+        ),
         "libraries": [[str(prefix / file), name, lost] for file, name, lost in libraries],
     }
 

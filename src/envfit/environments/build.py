@@ -192,6 +192,11 @@ class Job:
                 break
             shutil.rmtree(folder)
             folder.mkdir()
+        if self.plan.from_conda:
+            from envfit.environments.recipes import require_kernels
+
+            self.progress(Step("Reading the framework's kernels"))
+            require_kernels(self.plan, folder, self.matrix)
         remember(self._record, resolution)
         for notice in notices(folder):
             self.progress(Step(notice))
@@ -218,6 +223,7 @@ class Job:
             project=self.project,
             stack=self.stack,
             hardware=list(self.hardware),
+            archs=[*dict.fromkeys(arch for build in self.plan.builds for arch in build.archs)],
             files=deviating,
             built=(folder / ".gitignore").stat().st_mtime_ns,
             staged_as=folder.name,

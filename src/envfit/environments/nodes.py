@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from envfit.environments.receipt import Receipt
-from envfit.fit import Options, check, host_of
+from envfit.fit import Options, check, hosts_of
 from envfit.hardware.detect import detect_host
 from envfit.indexes.records import Resolution
 from envfit.matrices import Matrix, load_matrix
@@ -23,7 +24,7 @@ _DECISIVE = ("driver", "glibc", "libraries", "kernels", "branch")
 
 def hardware(machine: Machine) -> str:
     """`8.0@535.161.08`, as receipts have it."""
-    kinds = sorted({str(capability) for gpu in machine.gpus for capability in gpu.capabilities})
+    kinds = sorted({chip for gpu in machine.main_gpus for chip in gpu.chip})
     return f"{'+'.join(kinds)}@{machine.driver or ''}"
 
 
@@ -40,7 +41,7 @@ def for_this_node(root: Path) -> Path:
         return root / DEFAULT_PREFIX
     matrix = load_matrix()
     machine = detect_host(matrix)
-    has_gpu, own = any(gpu.visible for gpu in machine.gpus), hardware(machine)
+    has_gpu, own = any(gpu.visible for gpu in machine.main_gpus), hardware(machine)
 
     def merit(folder: Path) -> tuple[object, ...]:
         receipt = found[folder]
@@ -62,14 +63,15 @@ def for_this_node(root: Path) -> Path:
 
 def obstacles(receipt: Receipt, machine: Machine, matrix: Matrix) -> list[Reason | None]:
     """For each GPU that a job has here, why the environment cannot use it, if it cannot."""
-    host = host_of(machine, matrix)
+    hosts = hosts_of(machine, matrix)
+    host = next((one for one in hosts if one.vendor == receipt.vendor), hosts[0])
     frameworks = filter(matrix.find_framework, receipt.frameworks)
     candidates = [_builds(name, receipt, machine, matrix) for name in frameworks]
     found = []
     for card in (card for card in host.cards if card.gpu.visible):
         reasons = []
         for builds in candidates:
-            alone, options = host.serving([card]), Options(allow_jit=True)
+            alone, options = host.serving([card]), Options(allow_jit=True, any_gpu=True)
             fits = (check(Stack((build,)), alone, matrix, options) for build in builds)
             each = [next((r for r in fit.reasons if r.rule in _DECISIVE), None) for fit in fits]
             if each and all(each) and each[0]:
@@ -80,9 +82,10 @@ def obstacles(receipt: Receipt, machine: Machine, matrix: Matrix) -> list[Reason
 
 def _builds(framework: str, receipt: Receipt, machine: Machine, matrix: Matrix) -> list[Artifact]:
     """The one that was installed; or, if the receipt does not name it, those that it can be."""
-    rows = (b for b in matrix.builds(framework) if b.cuda and b.built_for(machine.platform))
+    rows = (b for b in matrix.builds(framework) if b.uses_gpu and b.built_for(machine.platform))
     if receipt.builds:
-        return [b for b in rows if [b.name, str(b.version), b.variant] in receipt.builds]
+        own = (b for b in rows if [b.name, str(b.version), b.variant] in receipt.builds)
+        return [replace(build, archs=tuple(receipt.archs)) for build in own]
     has = {
         p.name: Version(p.version)
         for p in Resolution.from_json(receipt.resolution).pip
@@ -91,6 +94,7 @@ def _builds(framework: str, receipt: Receipt, machine: Machine, matrix: Matrix) 
     return [
         build
         for build in rows
+        if build.cuda and not build.from_conda
         if (found := has.get(package_of(build.pip[0]))) and found.public == build.version.public
         if not (found.local and found.local.startswith("cu") and found.local != build.variant)
     ]

@@ -8,7 +8,8 @@ from envfit import codec
 from envfit.errors import InputError
 from envfit.files import MARK, write_text
 from envfit.model.fields import AnyText
-from envfit.model.machine import Json
+from envfit.model.machine import Json, Vendor
+from envfit.model.stack import VENDOR_RUNTIMES
 from envfit.model.versions import canonical_name
 
 NAME = "envfit.json"
@@ -60,6 +61,18 @@ class Receipt:
     # The stack of the lock that it holds, and the GPUs and drivers that it was made for.
     stack: str = ""
     hardware: list[str] = field(default_factory=list)
+    # What its frameworks have kernels for, of another vendor's GPUs than NVIDIA's.
+    archs: list[str] = field(default_factory=list)
+
+    @property
+    def vendor(self) -> Vendor:
+        own = (
+            v
+            for *_, variant in self.builds
+            for r, v in VENDOR_RUNTIMES.items()
+            if variant.startswith(str(r))
+        )
+        return next(own, "nvidia")
 
     @staticmethod
     def read(folder: Path) -> "Receipt | None":

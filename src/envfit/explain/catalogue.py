@@ -8,6 +8,7 @@ colon stands one of `sentences.STYLES`.
 _FIT = {
     "platform.other": "{name} is not built for {found:platform}.",
     "glibc.old": "Its wheel needs glibc {needed}, and this machine has {found}.",
+    "macos.old": "On the GPU it needs macOS {needed}, and this Mac has {found}.",
     "python.unavailable": (
         "It has wheels for Python {artifact.python:span}, which conda-forge lacks here."
     ),
@@ -32,8 +33,18 @@ _FIT = {
     "branch.late": "{chip}, which drivers dropped after branch {needed}.",
     "branch.early": "{chip}, which needs driver {driver} or later. {host:driver} is older.",
     "kernels.vendor": (
-        "{name} is a {artifact.variant} build, for another vendor's GPUs than the {gpu.name}."
+        "{name} is a {artifact:runtime} build, for another vendor's GPUs than the {gpu.name}."
     ),
+    "kernels.arch": (
+        "The {gpu.name} is {gpu:arch}. {name} has kernels for {artifact.archs:,list} only."
+    ),
+    "kernels.wsl": "The {gpu.name} is {gpu:arch}, which this ROCm does not reach in WSL2.",
+    "kernels.unasked": (
+        "{name} has no kernels for it. It could pass for another GPU, which is only tried with "
+        "--require-gpu."
+    ),
+    "kernels.spare": "It is made to drive a screen, and is only used with --require-gpu.",
+    "kernels.integrated": "It is the integrated one, and would slow the others down.",
     "kernels.renumbered": (
         "{chip}, whose JetPack supports CUDA {needed} and later, not {found:minor}."
     ),
@@ -54,6 +65,7 @@ _FIT = {
         "{chip}. {name} needs {found.name} {found.version:minor}, which has no kernels for it."
     ),
     "compiled.needs-gpu": "{found.name} needs an NVIDIA GPU, and this is a plan for the CPU.",
+    "compiled.vendor": "envfit has {found.name} only for NVIDIA's GPUs, as its kernels are CUDA's.",
     "compiled.platform": "{found:package} cannot be had for {needed:platform}.",
     "compiled.gpu": "{chip}. {found:package} serves {needed:capabilities} only.",
     "compiled.ptx": "{found:package} has no native kernels for this GPU. {because:text}",
@@ -85,6 +97,14 @@ _FIT = {
     "caveat.compiler": (
         "The compilers of CUDA {artifact.cuda:minor} do not know the {gpu.name}. Prebuilt kernels "
         "run; those compiled at run time, and your own extensions, may not."
+    ),
+    "caveat.stand-in": (
+        "{name} has no kernels for the {gpu.name}, so HSA_OVERRIDE_GFX_VERSION makes it pass for a "
+        "{found}. Users report that this works; AMD does not support it."
+    ),
+    "caveat.unhidden": (
+        "On Windows envfit cannot tell which number the {gpu.name} gets. If a program picks it, "
+        "set HIP_VISIBLE_DEVICES to the number that 'envfit verify' gives the other GPU."
     ),
     # The caveats, once they have come true.
     "driver.ceiling": (
@@ -138,7 +158,10 @@ _PINNED = {
     "pinned.compiles": "{found} is compiled as it is installed, which takes a toolchain.",
     "pinned.remedy": "{name} may need more than its packages: {found.summary}",
     "pinned.assumed": "No driver is listed, so this assumes {driver} or later.",
-    "pinned.other-gpu": "It leaves the {found} idle.",
+    "pinned.stand-in": (
+        "{name} has no kernels for this {hardware}. It is reported to run there with "
+        "HSA_OVERRIDE_GFX_VERSION={needed}, which a lock does not set."
+    ),
 }
 
 # Parts of a sentence.
@@ -176,7 +199,9 @@ _REFUSALS = {
     "request.all-hidden": "--hide-gpu leaves no GPU.",
     "request.no-framework": "That names no framework, and imports none.",
     "request.project-has-none": "The project {found.path} names no framework, and imports none.",
-    "refusal.require-gpu": "No NVIDIA GPU was found, and --require-gpu asks for one.",
+    "refusal.require-gpu": (
+        "No GPU that a framework can use was found, and --require-gpu asks for one."
+    ),
     "refusal.ambiguous": "Which {gpu.name} is it? No one stack suits them all.",
     "refusal.as-asked": "{needed:asked} cannot be installed as asked.",
     "refusal.driver": (
@@ -187,13 +212,24 @@ _REFUSALS = {
     "refusal.compiled-as-asked": "{found:package} cannot be installed as asked.",
     "refusal.stack": "It does not fit this machine.",
     "refusal.unknown-release": "envfit knows no {needed:asked}.",
-    "refusal.needs-gpu": "{needed:asked} needs an NVIDIA GPU; it has no CPU build.",
+    "refusal.needs-gpu": "{needed:asked} needs a GPU; it has no CPU build.",
     "refusal.no-cpu-build": "{needed:asked} has no CPU build for {found:platform}.",
     "refusal.no-gpu-build": "{needed:asked} has no GPU build for {found:platform}.",
+    "refusal.no-vendor-build": (
+        "envfit knows no build of {needed:asked} for this {hardware} on "
+        "{host.machine.platform:platform}."
+    ),
     "refusal.together": "{needed:asked,and} cannot share an environment on this machine.",
     "known.releases": "Its data runs from {found[0]} to {found[1]}.",
     "known.nothing": "It has no rows.",
     "known.variants": "It has {found:,list}.",
+    "known.frameworks": "It knows one of {found:title,and}.",
+    "known.unserved": "{found.summary}",
+    "known.no-release": "envfit knows no build of {name} for it. {because:text}",
+    "known.container": "The vendor's container {found.image} has it, with kernels for this GPU.",
+    "known.last-container": (
+        "No container has it for this GPU either: the last, {found.image}, is from before it."
+    ),
     "known.platforms": "It has one for: {found:platform,list}.",
     "project.pin": "{found.place} asks for {found.written}.",
     "project.api": "The code needs {needed:api} for {found:use}. {needed.advice}",
@@ -214,6 +250,10 @@ _REFUSALS = {
     "passed.conflict": "It needs {because[0]}, and {because[1].artifact:name} needs {because[1]}.",
     "passed.compiles": "Beside it, {found:,and} would have to be compiled.",
     "passed.second": "It fits, but another build suits this machine better.",
+    "passed.repackaged": (
+        "It fits only as {artifact.packager}'s build, and its makers' comes first."
+    ),
+    "passed.makeshift": "It has no kernels for this GPU, which would have to pass for another.",
     "passed.unofficial": "It fits only as a build outside its maker's release matrix.",
     "passed.faulty": "It has a known fault here.",
     "passed.far-jit": "It would reach this GPU only by JIT from an earlier generation.",
@@ -233,6 +273,7 @@ _ADVICE = {
     "advice.lax-driver": "Without --strict-driver:",
     "advice.some-gpus": "Without --all-gpus:",
     "advice.all-gpus": "For every GPU:",
+    "advice.gpu": "On the GPU:",
     "advice.jit": "Try JIT, although it is reported to fail:",
     "advice.one-on-cpu": "With {found:title} on the CPU:",
     "advice.same-api": "Keeps {found.name}:",
@@ -254,6 +295,10 @@ _ADVICE = {
 # What a plan says of itself.
 _NOTES = {
     "why.not-newer": "Not {name}. {because:text}",
+    "why.last-build": (
+        "envfit knows no later {artifact.name:title} for this {hardware}. {because:text}"
+    ),
+    "why.packager": "This is {artifact.packager}'s build of {name}.",
     "why.cap": "{found.cap}: later {found.name} has no kernels for this GPU.",
     "why.makers-wheel": "{name} is its makers' wheel. If they lack this file, it is compiled.",
     "why.toolchain": "The environment gets a compiler, for {found:,and}.",
@@ -293,14 +338,22 @@ _NOTES = {
     "warning.patch": "{found.package} needs an edit, as {found.summary}. {found.patch}",
     "why.waiting": "Not {needed:release,and}, so that all share a release and a Python.",
     "why.driver": "It needs driver {driver} or later.",
-    "warning.no-gpu": "No NVIDIA GPU was found, so this is the plain CPU build.",
-    "warning.other-gpus": (
-        "No NVIDIA GPU was found, so this is the plain CPU build. envfit has no build for the "
-        "{found:,or}."
+    "warning.no-gpu": "No GPU was found, so this is the plain CPU build.",
+    "warning.no-card": "{name} is a {artifact:runtime} build, as asked, and no GPU was found.",
+    "warning.other-vendor": (
+        "An environment serves one vendor's GPUs. This one is for the {host.cards[0].gpu.name}, "
+        "and leaves GPU {found}, the {gpu.name}, idle."
     ),
-    "warning.no-card": "{name} is a CUDA build, as asked, and no NVIDIA GPU was found.",
+    "warning.cpu-kernels": (
+        "{name} has no kernels for this {hardware}: its own part runs on the CPU."
+    ),
+    "idle.unknown": (
+        "envfit does not know the {gpu.name}, and leaves it idle. If you know its target, name "
+        "that, as in --gpu gfx1100."
+    ),
+    "idle.gpu": "{artifact.name:title} leaves the {hardware} idle. {because:text}",
     "warning.invisible": (
-        "CUDA_VISIBLE_DEVICES hides these GPUs now; the plan is for when it shows them."
+        "{host:visible} hides these GPUs now; the plan is for when it shows them."
     ),
     "warning.hidden": "GPU {found}, the {gpu.name}, is hidden. {because:text}",
     "warning.new-capability": (

@@ -69,13 +69,19 @@ def machine_flags(machine: Machine) -> tuple[str, ...]:
 
 
 def _spelled_out(machine: Machine) -> Iterator[tuple[str, str]]:
-    for gpu in [str(gpu.capability or gpu.name) for gpu in machine.gpus] or ["none"]:
+    own = [str(gpu.capability or gpu.name) for gpu in machine.gpus]
+    # Another GPU's number counts, once one is hidden.
+    for gpu in [*own, *(gpu.spelled for gpu in machine.others if not machine.lacks_gpu)] or [
+        "none"
+    ]:
         yield "gpu", gpu
     if machine.gpus and (machine.driver or machine.driver_state != "ok"):
         yield "driver", str(machine.driver) if machine.driver_state == "ok" else "none"
     yield "platform", machine.platform
     if machine.glibc:
         yield "glibc", str(machine.glibc)
+    if machine.macos:
+        yield "macos", str(machine.macos)
 
 
 def matrix_flags(matrix: Matrix) -> tuple[str, ...]:

@@ -8,15 +8,17 @@ from envfit.fit import Fit
 from envfit.matrices import Matrix
 from envfit.matrices.compiled import Candidate
 from envfit.matrices.names import known_names
-from envfit.model.machine import Host
+from envfit.model.machine import Gpu, Host
 from envfit.model.plan import Plan
 from envfit.model.platforms import Platform
 from envfit.model.project import Use
 from envfit.model.requirement import Requirement
+from envfit.model.stack import VENDOR_RUNTIMES, Artifact
 from envfit.model.versions import Capability, minor
 
 _FILES_SHOWN, _LINES_SHOWN = 10, 8
 _NAMED = 5
+_RUNTIMES: dict[str | None, str] = {"cuda": "CUDA", "rocm": "ROCm", "xpu": "XPU", "metal": "Metal"}
 
 
 def named(machines: Sequence[str]) -> str:
@@ -48,11 +50,48 @@ def asked_for(wanted: Requirement, matrix: Matrix) -> str:
 
 def stack_title(stack: Plan | Fit, matrix: Matrix) -> str:
     """`PyTorch 2.7.1 on CUDA 11.8`."""
-    *first, last = map(matrix.name_of, stack.builds if isinstance(stack, Plan) else stack.artifacts)
+    builds = stack.builds if isinstance(stack, Plan) else stack.artifacts
+    *first, last = map(matrix.name_of, builds)
     names = f"{', '.join(first)} and {last}" if first else last
     if stack.cuda:
         return f"{names} on CUDA {minor(stack.cuda)}"
+    if on_gpu := [build for build in builds if build.runtime in VENDOR_RUNTIMES]:
+        rest = "".join(f", and {matrix.name_of(b)} on the CPU" for b in builds if b not in on_gpu)
+        return f"{' and '.join(map(matrix.name_of, on_gpu))} on {runtime(on_gpu[0])}{rest}"
     return names if stack.uses_gpu else f"{names} on the CPU"
+
+
+def runtime(build: Artifact) -> str:
+    """`ROCm 7.2`."""
+    title = _RUNTIMES.get(build.runtime, build.variant)
+    release = minor(build.cuda) if build.cuda else build.variant.removeprefix(str(build.runtime))
+    return f"{title} {'.'.join(release.split('.')[:2])}".strip()
+
+
+def arch(gpu: Gpu, matrix: Matrix) -> str:
+    """`RDNA 3 (gfx1100)`."""
+    row = matrix.archs.get(gpu.arch)
+    return f"{row.generation} ({gpu.arch})" if row else gpu.arch
+
+
+def trouble(gpu: Gpu, platform: Platform) -> str:
+    """What keeps a GPU of AMD's or Intel's from this process, and what to do."""
+    amd = gpu.vendor == "amd"
+    devices = "/dev/kfd and /dev/dri" if amd else "/dev/dri"
+    if gpu.trouble == "no-access":
+        return (
+            f"You may not open {devices}, through which the {gpu.name} is used. Run 'sudo usermod "
+            "-aG render,video $USER', then log in again. In a job, ask the scheduler for a GPU."
+        )
+    if gpu.trouble == "not-passed":
+        flags = "--device=/dev/kfd --device=/dev/dri" if amd else "--device=/dev/dri"
+        return f"This container was not given the {gpu.name}. Start it with {flags}."
+    if gpu.trouble == "no-runtime":
+        needed = "AMD's librocdxg" if amd else "Intel's packages libze1 and libze-intel-gpu1"
+        return f"The {gpu.name} needs {needed}, which envfit did not find. Install that first."
+    driver = "its maker's driver" if platform == "win-64" else "amdgpu" if amd else "i915 or xe"
+    advice = "Install it" if platform == "win-64" else "A newer kernel, with its firmware, has it"
+    return f"The {gpu.name} is not served by {driver}. {advice}."
 
 
 def driver_name(host: Host) -> str:

@@ -26,6 +26,9 @@ STYLES: dict[str, Callable[[Any, Matrix], str]] = {
     "platform": lambda platform, _: SYSTEMS[platform].title,
     "generation": names.generation,
     "capabilities": lambda targets, _: ", ".join(map(str, sorted({t.capability for t in targets}))),
+    "arch": names.arch,
+    "runtime": lambda build, _: names.runtime(build).partition(" ")[0],
+    "visible": lambda host, _: f"{'CUDA' if host.vendor == 'nvidia' else 'ROCR'}_VISIBLE_DEVICES",
     "driver": lambda host, _: names.driver_name(host),
     "subject": lambda host, _: f"The {host.cards[0].gpu.name}" if host.cards else "This machine",
     "names": lambda machines, _: names.named(machines),
@@ -79,8 +82,10 @@ class _Template(Formatter):
 
     def format_field(self, value: Any, format_spec: str) -> str:
         style, _, join = format_spec.partition(",")
-        shown = (STYLES[style](item, self.matrix) for item in (value if join else [value]))
-        return _JOINS.get(join, "").join(shown)
+        *first, last = [
+            STYLES[style](one, self.matrix) for one in (value if join else [value])
+        ] or [""]
+        return f"{', '.join(first)}{_JOINS[join]}{last}" if first else last
 
     @property
     def name(self) -> str:
@@ -98,6 +103,8 @@ class _Template(Formatter):
     def hardware(self) -> str:
         gpu, host = self.reason.gpu, self.reason.host
         names = {gpu.name} if gpu else {card.gpu.name for card in host.cards} if host else set()
+        cards = {c.gpu.name for c in host.cards if not c.gpu.integrated} if host and not gpu else ()
+        names = {*cards} or names
         return names.pop() if len(names) == 1 else "machine"
 
 
@@ -140,6 +147,21 @@ def _missing(reason: Reason, matrix: Matrix) -> Iterator[str]:
     known = " ".join(f"--with {one.package}" for one in shown if one.package)
     advice = f"If you need them, add {known}" if known else "If you need one, name it with --with"
     yield f"No line supplies these imports, though a package may: {listed}{rest}. {advice}."
+
+
+def _no_build(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    template = _Template(reason, matrix)
+    have = "has" if len(reason.found) == 1 else "have"
+    others = f"{{found:title,and}} {have} one" if reason.found else "Nor of any other framework"
+    yield template.format(
+        f"envfit knows no build of {{artifact.name:title}} for the {{hardware}} on "
+        f"{{host.machine.platform:platform}}. {others}. {{because:text}}"
+    ).strip()
+
+
+def _trouble(reason: Reason, matrix: Matrix) -> Iterator[str]:
+    assert reason.gpu and reason.host
+    yield names.trouble(reason.gpu, reason.host.machine.platform)
 
 
 def _toolkit(reason: Reason, matrix: Matrix) -> Iterator[str]:
@@ -187,6 +209,8 @@ def _evidence(reason: Reason, matrix: Matrix) -> Iterator[str]:
     basis = (
         "its kernels were read from the wheel"
         if measured
+        else "conda-forge's recipe; its kernels are read once it is installed"
+        if build.from_conda
         else "published facts, not read from the wheel"
     )
     if build.trial == "passed":
@@ -213,6 +237,8 @@ FUNCTIONS: dict[str, Callable[[Reason, Matrix], Iterable[str]]] = {
     "driver.toolkit": _toolkit,
     "driver.strict": _toolkit,
     "machine.needs": _driver_range,
+    "machine.trouble": _trouble,
+    "idle.no-build": _no_build,
     "refusal.closest": _closest,
     "project.lines": lambda reason, _: (f"- {item}" for item in names.lines_of(reason.found)),
     "advice.driver": _other_driver,

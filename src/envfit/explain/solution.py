@@ -176,6 +176,11 @@ def worded_plans(plans: Sequence[Plan], matrix: Matrix) -> tuple[Plan, ...]:
                 reasons=tuple(dict.fromkeys(reasons)),
                 warnings=tuple(dict.fromkeys(warnings)),
                 left_out=tuple(next(lines, ())),
+                idle=tuple(
+                    dict.fromkeys(
+                        _addressed(text, warned, everyone) for n, text in pairs if n.rule == "idle"
+                    )
+                ),
             )
         )
         found[-1] = replace(found[-1], brief=_brief(found[-1], pairs))

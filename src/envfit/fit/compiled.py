@@ -22,7 +22,10 @@ from envfit.model.stack import UNVERSIONED, Artifact, Pins
 from envfit.model.versions import Target, version
 
 # From the reason that leaves a package nearest to running, to the furthest.
-_NEARNESS = ("conflict", "python", "glibc", "ptx", "gpu", "against", "platform", "needs-gpu")
+_NEARNESS = (
+    *("conflict", "python", "glibc", "ptx", "gpu"),
+    *("against", "platform", "vendor", "needs-gpu"),
+)
 
 
 class Pick(NamedTuple):
@@ -69,6 +72,14 @@ def _pick(
     package: Compiled, line: Requirement, versions: SpecifierSet, pins: Pins, where: Beside
 ) -> Pick | None:
     build, python, _, matrix = where
+    elsewhere = (
+        build.uses_gpu and where.host.archs and build.runtime not in (package.runtimes or ())
+    )
+    if elsewhere and not (build.cuda or (package.cpu and package.runtimes is None)):
+        gpu = where.host.cards[0].gpu
+        return Pick(
+            line, None, Reason("compiled.vendor", "wrong-vendor-build", found=line, gpu=gpu)
+        )
     if not (build.cuda or package.cpu):
         return Pick(line, None, Reason("compiled.needs-gpu", "no-gpu", found=line))
     days = dict(package.released)

@@ -9,20 +9,39 @@ from envfit.fit import drivers, kernels
 from envfit.fit.kernels import Reach
 from envfit.fit.libraries import LibraryChoice, choose_libraries
 from envfit.fit.part import Part, Service
-from envfit.model.machine import Card
+from envfit.model.machine import NO_DEVICES, NOT_PASSED, Card, Host
 from envfit.model.reason import Reason
+from envfit.model.stack import Variables
 from envfit.model.versions import Capability, Driver
 
 
 class CudaPart(Part):
+    insists = True
+
+    @staticmethod
+    def unusable(host: Host) -> Reason | None:
+        """Its driver, or a GPU of unknown kind."""
+        machine = host.machine
+        if machine.driver_state == "ok" or not (machine.gpus or machine.driver_state == "broken"):
+            unknown = (card.gpu for card in host.cards if not card.capabilities)
+            return next(
+                (Reason("machine.unknown-gpu", "unknown-gpu", gpu=g) for g in unknown), None
+            )
+        reason = Reason("machine.no-driver", "driver-broken", host=host, found=machine.notes)
+        if machine.driver_state == "missing":
+            return reason
+        if withheld := tuple(note for note in machine.notes if note in (NO_DEVICES, NOT_PASSED)):
+            return reason._replace(kind="machine.withheld", found=withheld)
+        return reason._replace(kind="machine.broken-driver")
+
     @cached_property
     def libraries(self) -> Sequence[LibraryChoice]:
         return choose_libraries(self.artifact, self.host.capabilities, self.matrix)
 
     @cached_property
     def services(self) -> list[Service]:
-        served = {(card.gpu.name, card.capabilities): self._serve(card) for card in self.host.kinds}
-        return [served[card.gpu.name, card.capabilities] for card in self.host.cards]
+        served = {card.kind: self._serve(card) for card in self.host.kinds}
+        return [served[card.kind] for card in self.host.cards]
 
     def gpu_reasons(self) -> Iterator[Reason | None]:
         cuda, host, matrix = self.artifact.cuda, self.host, self.matrix
@@ -49,6 +68,27 @@ class CudaPart(Part):
                     yield about
                 elif not (service.refusal or self.matrix.compiler_knows(artifact.cuda, capability)):
                     yield about._replace(kind="caveat.compiler")
+
+    @property
+    def variables(self) -> Variables:
+        """By number, which is all that PyTorch 1.13 and some launchers read, or by MIG instance."""
+        host = self.host
+        if len(host.cards) == len(host.present):
+            return ()
+        served = [card.gpu for card in host.cards]
+        if all(gpu.uuid for gpu in served) and any(gpu.mig_uuids for gpu in served):
+            uuids = [uuid for gpu in served for uuid in gpu.mig_uuids or [str(gpu.uuid)]]
+            return (("CUDA_VISIBLE_DEVICES", ",".join(uuids)),)
+        # CUDA gives no number to a card that the driver has dropped.
+        numbered = [
+            card
+            for card in host.present
+            if card in host.cards
+            or not card.capabilities
+            or any(self.matrix.branch_knows(host.branch, c) for c in card.capabilities)
+        ]
+        numbers = [str(number) for number, card in enumerate(numbered) if card in host.cards]
+        return ("CUDA_DEVICE_ORDER", "PCI_BUS_ID"), ("CUDA_VISIBLE_DEVICES", ",".join(numbers))
 
     @property
     def min_driver(self) -> Driver | None:

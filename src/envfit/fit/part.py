@@ -16,7 +16,7 @@ from envfit.matrices.tables.frameworks import PYTHON
 from envfit.model.machine import Host, Machine
 from envfit.model.platforms import Platform, wheel_platform
 from envfit.model.reason import Reason
-from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Fault, Stack
+from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Fault, Stack, Variables
 from envfit.model.versions import Capability, Driver, Pin, allows, version
 
 # From the easiest for a user to get around to the hardest.
@@ -27,6 +27,7 @@ RULES = (
     "jit",
     "driver",
     "glibc",
+    "macos",
     "fault",
     "libraries",
     "kernels",
@@ -41,6 +42,8 @@ class Options(NamedTuple):
     allow_jit: bool = False
     # Whether a project's pin is no obstacle if another version of its package would do.
     relax: bool = False
+    # Whether a GPU was asked for, be it one that is not worth using unasked.
+    any_gpu: bool = False
 
 
 class Service(NamedTuple):
@@ -53,7 +56,15 @@ class Service(NamedTuple):
 
 
 class Part:
-    """One artifact of a stack on a host. A runtime's subclass adds the rules of its GPUs."""
+    """One artifact of a stack on a host. A vendor's subclass adds the rules of its GPUs."""
+
+    # Whether a framework that has no build for such GPUs is refused, and not given the CPU.
+    insists = False
+
+    @staticmethod
+    def unusable(host: Host) -> Reason | None:
+        """Why no GPU build at all can be said to fit."""
+        return None
 
     def __init__(
         self, artifact: Artifact, stack: Stack, host: Host, options: Options, matrix: Matrix
@@ -70,7 +81,7 @@ class Part:
     def services(self) -> list[Service]:
         """One for each of the host's cards."""
         artifact, cards = self.artifact, self.host.cards
-        if artifact.runtime in VENDOR_RUNTIMES:
+        if artifact.runtime in VENDOR_RUNTIMES:  # or else its vendor's subclass would judge
             wrong = Reason("kernels.vendor", "wrong-vendor-build", artifact)
             return [Service(UNSERVED, UNSERVED, wrong._replace(gpu=card.gpu)) for card in cards]
         reach = NATIVE if artifact.uses_gpu else UNSERVED
@@ -82,6 +93,21 @@ class Part:
     def caveats(self) -> Iterator[Reason]:
         """What may go wrong on these GPUs although it fits."""
         yield from ()
+
+    @property
+    def installed(self) -> Artifact:
+        """The artifact as these GPUs get it."""
+        return self.artifact
+
+    @property
+    def variables(self) -> Variables:
+        """Those that show its runtime the served cards, and no other."""
+        return ()
+
+    @property
+    def is_makeshift(self) -> bool:
+        """Whether a GPU must pass for another."""
+        return False
 
     @property
     def min_driver(self) -> Driver | None:
@@ -111,6 +137,8 @@ class Part:
         yield from self.gpu_reasons()
         if artifact.glibc and glibc and artifact.glibc > glibc:
             yield Reason("glibc.old", "unsupported-platform", artifact, artifact.glibc, glibc)
+        if artifact.macos and (macos := self.host.machine.macos) and artifact.macos > macos:
+            yield Reason("macos.old", "unsupported-platform", artifact, artifact.macos, macos)
         for settled in self.stack.pins.compiled:
             yield unserved(settled, self.host, self.matrix)
         if not artifact.python or self.pythons:
@@ -228,6 +256,8 @@ def _of_release(name: str, release: Version, matrix: Matrix) -> tuple[Fault, ...
 def _holds(fault: Fault, build: Artifact, machine: Machine) -> bool:
     """Its conditions, but for those on the release, the GPU and Python."""
     if build.cuda is None and (fault.cuda is not None or fault.gpus is not None):
+        return False
+    if build.from_conda and fault.library_dirs:  # those are the folders of NVIDIA's wheels
         return False
     # A machine whose glibc is unknown gets a remedy, which costs little, and no refusal.
     on_glibc = fault.glibc is None or (

@@ -26,6 +26,8 @@ def no_common_python(parts: Sequence[Part]) -> list[Reason]:
 
 def _disagreement(one: Part, other: Part) -> tuple[str, object, object] | None:
     a, b = one.artifact, other.artifact
+    if a.runtime == b.runtime == "rocm" and not _same_rocm(a.variant, b.variant):
+        return "needs.package", a.variant, b.variant
     if a.cuda and b.cuda and a.cuda.major != b.cuda.major:
         return "needs.cuda", a.cuda.major, b.cuda.major
     if a.cudnn and b.cudnn and a.cudnn.major != b.cudnn.major:
@@ -39,6 +41,11 @@ def _disagreement(one: Part, other: Part) -> tuple[str, object, object] | None:
     return next(
         (("needs.package", x, y) for x, y in contradictions(one.limits, other.limits)), None
     )
+
+
+def _same_rocm(one: str, other: str) -> bool:
+    """A process loads one HIP runtime: `rocm7` goes with `rocm7.14.0`, and not with `rocm10`."""
+    return one.partition(".")[0] == other.partition(".")[0]
 
 
 def _conda(build: Artifact) -> dict[str, str]:

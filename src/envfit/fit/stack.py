@@ -10,15 +10,22 @@ from envfit.fit import drivers, pins, sharing
 from envfit.fit.cuda import CudaPart
 from envfit.fit.host import host_of
 from envfit.fit.kernels import weakest
+from envfit.fit.listed import ListedPart
 from envfit.fit.part import Options, Part
+from envfit.fit.rocm import RocmPart
 from envfit.matrices import Matrix
-from envfit.model.machine import NO_DEVICES, NOT_PASSED, Host, Machine
+from envfit.model.machine import Host, Machine, Vendor
 from envfit.model.plan import Support
 from envfit.model.reason import Reason
-from envfit.model.stack import Artifact, Stack
+from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Stack, Variables
 
-# Who judges an artifact's GPUs, by its runtime.
-_RUNTIMES: dict[str | None, type[Part]] = {"cuda": CudaPart}
+# Each vendor's rules.
+_RULES: dict[Vendor, type[Part]] = {
+    "nvidia": CudaPart,
+    "amd": RocmPart,
+    "intel": ListedPart,
+    "apple": ListedPart,
+}
 
 
 def check(
@@ -28,12 +35,15 @@ def check(
     host = machine if isinstance(machine, Host) else host_of(machine, matrix)
     return Fit(
         tuple(
-            _RUNTIMES.get(artifact.runtime, Part)(
-                artifact, stack, host, options or Options(), matrix
-            )
+            _judge(artifact, host)(artifact, stack, host, options or Options(), matrix)
             for artifact in stack.artifacts
         )
     )
+
+
+def _judge(artifact: Artifact, host: Host) -> type[Part]:
+    vendor = VENDOR_RUNTIMES.get(artifact.runtime)
+    return _RULES[vendor] if vendor and (vendor == host.vendor or not host.cards) else Part
 
 
 class Fit(NamedTuple):
@@ -99,6 +109,10 @@ class Fit(NamedTuple):
         return tuple(part.artifact for part in self.parts)
 
     @property
+    def variables(self) -> Variables:
+        return tuple(dict(pair for part in self.parts for pair in part.variables).items())
+
+    @property
     def versions(self) -> tuple[Version, ...]:
         return tuple(part.artifact.version for part in self.parts)
 
@@ -124,19 +138,15 @@ class Fit(NamedTuple):
 
 def driverless(host: Host, matrix: Matrix) -> Reason | None:
     """`unusable`, or a driver that does not know one of the GPUs. No build gets around either."""
-    unknown = (drivers.knows_gpu(card, host, matrix) for card in host.kinds)
+    unknown = (drivers.knows_gpu(card, host, matrix) for card in host.kinds if card.capabilities)
     return unusable(host) or next(filter(None, unknown), None)
 
 
 def unusable(host: Host) -> Reason | None:
     """Why no GPU build at all can be said to fit: its driver, or a GPU of unknown kind."""
-    machine = host.machine
-    if machine.driver_state == "ok" or machine.lacks_gpu:
-        unknown = (card.gpu for card in host.cards if not card.capabilities)
-        return next((Reason("machine.unknown-gpu", "unknown-gpu", gpu=g) for g in unknown), None)
-    reason = Reason("machine.no-driver", "driver-broken", host=host, found=machine.notes)
-    if machine.driver_state == "missing":
-        return reason
-    if withheld := tuple(note for note in machine.notes if note in (NO_DEVICES, NOT_PASSED)):
-        return reason._replace(kind="machine.withheld", found=withheld)
-    return reason._replace(kind="machine.broken-driver")
+    return _RULES[host.vendor].unusable(host)
+
+
+def insists(host: Host) -> bool:
+    """Whether a framework with no build for its GPUs is refused, and not given the CPU."""
+    return _RULES[host.vendor].insists

@@ -12,12 +12,13 @@ import tomli_w
 from envfit.errors import InputError
 from envfit.explain.names import named
 from envfit.formats import uv_project, uv_tables
+from envfit.formats.plans import require_wheels
 from envfit.formats.render import render
 from envfit.indexes.records import CondaPackage, File, PipPackage, local_path, portable
 from envfit.locks.lock import LockedStack
 from envfit.matrices import load_matrix
 from envfit.model.machine import Json
-from envfit.model.plan import hiding
+from envfit.model.plan import of_the_host
 from envfit.model.platforms import glibc_of, is_linux, marker, wheel_platform
 
 # The address of each of a stack's pip files, by its name.
@@ -78,13 +79,15 @@ def docker(stacks: Sequence[LockedStack], context: Context) -> str:
         context,
         packages=_in_order(resolution.conda),
         channel=context.channel(),
-        hiding=hiding(plan),
+        hiding=of_the_host(plan),
         needed=[place.partition("#")[0] for place in places if place.startswith(".")],
         unhashed=[package for package in resolution.pip if not package.files],
     )
 
 
 def uv(stacks: Sequence[LockedStack], context: Context) -> str:
+    for stack in stacks:
+        require_wheels(stack.plan)
     body = uv_tables.dumps(uv_project.document(stacks, load_matrix()))
     return _render(
         "uv", stacks, context, body=body, extras=uv_project.extras_of(stacks), named=named

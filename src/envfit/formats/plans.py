@@ -45,6 +45,8 @@ def generate(plan: Plan, format: str = "conda") -> str:
             f"A container runs Linux, and this plan is for {plan.platform}.",
             hint=f"Add --platform {inside}.",
         )
+    if format == "uv":
+        require_wheels(plan)
     strict = (index for index in plan.further if index.packages or index.origin == FLAG)
     if format != "uv" and (index := next(strict, None)):
         raise InputError(
@@ -61,6 +63,14 @@ def generate(plan: Plan, format: str = "conda") -> str:
     )
     own = [url for url in own if not any(url in line for one in plan.compiled for line in one.pip)]
     return render(FORMATS[format].template, plan=replace(plan, pip=pip), own=own)
+
+
+def require_wheels(plan: Plan) -> None:
+    if plan.from_conda:
+        raise InputError(
+            f"This build of {plan.builds[0].name} is conda-forge's, which uv cannot install.",
+            hint="Use --format conda or docker.",
+        )
 
 
 def _editable(line: re.Match[str]) -> str:

@@ -18,7 +18,7 @@ from envfit.formats.addresses import addressed
 from envfit.matrices import load_matrix
 from envfit.matrices.names import known_names
 from envfit.model.indexes import FurtherIndex
-from envfit.model.plan import PREFIX, Plan
+from envfit.model.plan import PREFIX, Plan, of_the_host
 from envfit.model.platforms import Platform, marker
 from envfit.model.stack import Artifact
 from envfit.model.versions import Pin, package_of
@@ -57,6 +57,12 @@ def powershell_value(value: str, prefix: str) -> str:
 
 def docker_value(value: str, prefix: str) -> str:
     return '"' + re.sub(r'[\\$"]', r"\\\g<0>", one_line(value).replace(PREFIX, prefix)) + '"'
+
+
+def devices(plan: Plan) -> str:
+    """The flags of `docker run` that pass the GPUs."""
+    own = {"rocm": "--device=/dev/kfd --device=/dev/dri ", "xpu": "--device=/dev/dri "}
+    return own.get(plan.runtime or "", "--gpus all " * plan.uses_gpu)
 
 
 def is_unnamed(requirement: str) -> bool:
@@ -107,7 +113,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         marker=marker, package=package_of, proven=proven, option=option, addressed=addressed
     )
-    environment.filters.update(by_hand=by_hand)
+    environment.filters.update(by_hand=by_hand, devices=devices, of_the_host=of_the_host)
     environment.tests.update(unnamed=is_unnamed, relative=lambda url: url.startswith("."))
     environment.globals.update(MARK=files.MARK, PREFIX=PREFIX, PROVEN=_PROVEN)
     return environment

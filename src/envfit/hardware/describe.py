@@ -10,6 +10,7 @@ from typing import TypeVar
 from envfit import files as text_files
 from envfit.errors import InputError
 from envfit.hardware.detect import detect_host
+from envfit.hardware.other_gpus import identify, maker_of, parse_other
 from envfit.matrices import Matrix
 from envfit.model.fields import like, one_of
 from envfit.model.machine import Gpu, Machine, Statement
@@ -18,7 +19,6 @@ from envfit.model.versions import Driver, version
 
 T = TypeVar("T")
 FILE_LIMIT = 200 * text_files.MB
-_OTHER_MAKER = r"(?i)\b(amd|radeon|instinct|intel|arc|apple)\b|^rx ?\d|^mi\d"
 
 
 def describe(
@@ -28,6 +28,7 @@ def describe(
     driver: str | None = None,
     platform: str | None = None,
     glibc: str | None = None,
+    macos: str | None = None,
     listed: Callable[[str], list[Machine]] = lambda path: [],
 ) -> tuple[Machine, ...]:
     """Those in `paths`, else one with the GPUs of these `names`, else this host.
@@ -55,9 +56,27 @@ def describe(
                 "--driver needs a GPU, and this host has no NVIDIA one.",
                 hint="Name it too, as in: --gpu 'RTX 3090'",
             )
-    if (driver, platform, glibc) != (None, None, None):
-        found = [overridden(machine, driver, system, glibc) for machine in found]
+    if system == "osx-arm64" and not names:
+        found = [overridden(machine, None, system) for machine in found]
+        found = [replace(m, others=m.others or (_apples(matrix),)) for m in found]
+    if (driver, platform, glibc, macos) != (None, None, None, None):
+        found = [overridden(machine, driver, system, glibc, macos) for machine in found]
     return _named_apart(found)
+
+
+def _apples(matrix: Matrix) -> Gpu:
+    """Every Mac has it."""
+    gpu = identify("Apple GPU", matrix)
+    assert gpu
+    return gpu
+
+
+def _with_macos(machine: Machine, macos: str) -> Machine:
+    check = like(r"[1-9][0-9](\.[0-9]{1,2}){0,2}", "14.5")
+    release = _flag("--macos", macos, lambda text: version(check(text)))
+    if machine.platform != "osx-arm64":
+        raise InputError("--macos needs a Mac.", hint="Name its GPU too, as in: --gpu 'Apple M4'")
+    return replace(machine, macos=release).restated("macos", macos)
 
 
 def _flag(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
@@ -87,16 +106,14 @@ def _read(path: str, matrix: Matrix) -> list[Machine]:
 
 
 def _typed(names: Sequence[str], driver: str | None, matrix: Matrix) -> Machine:
-    from envfit.hardware.gpu_names import needs_arm, one_line, parse_gpu
+    from envfit.hardware.gpu_names import needs_arm, one_line
 
-    gpus: list[Gpu] = []
-    others = []
-    for name in map(one_line, names):
-        if re.search(_OTHER_MAKER, name):
-            others.append(name)
-        elif name.lower() != "none":
-            count, rest = re.findall(r"^(?:([1-9]|1[0-6]) ?[xX*] ?(?=\w\w))?(.*)", name)[0]
-            gpus += [parse_gpu(rest, matrix)] * int(count or 1)
+    every: list[Gpu] = []
+    for name in (name for name in map(one_line, names) if name.lower() != "none"):
+        count, rest = re.findall(r"^(?:([1-9]|1[0-6]) ?[xX*] ?(?=\w\w))?(.*)", name)[0]
+        every += [_named(rest, matrix)] * int(count or 1)
+    gpus = [gpu for gpu in every if gpu.vendor == "nvidia"]
+    others = [gpu for gpu in every if gpu.vendor != "nvidia"]
     if not gpus and driver is not None and _driver(driver):
         raise InputError("--driver needs an NVIDIA GPU, and --gpu names none.")
     arm = any(needs_arm(gpu, matrix) for gpu in gpus)
@@ -104,30 +121,51 @@ def _typed(names: Sequence[str], driver: str | None, matrix: Matrix) -> Machine:
         platform="linux-aarch64" if arm else _usual_platform(bool(gpus), others, driver),
         gpus=tuple(gpus),
         driver_state="ok" if gpus else "missing",
-        other_gpus=tuple(others),
+        others=tuple(others),
         stated=tuple(("gpu", name) for name in names),
     )
 
 
-def _usual_platform(nvidia: bool, others: list[str], driver: str | None) -> Platform:
+def _named(name: str, matrix: Matrix) -> Gpu:
+    """A name with no maker in it is NVIDIA's if it can be: an M4 is also a Tesla."""
+    from envfit.hardware.gpu_names import parse_gpu
+
+    if (maker_of(name) or "=" in name) and (other := parse_other(name, matrix)):
+        return other
+    try:
+        return parse_gpu(name, matrix)
+    except InputError:
+        if other := parse_other(name, matrix):
+            return other
+        raise
+
+
+def _usual_platform(nvidia: bool, others: list[Gpu], driver: str | None) -> Platform:
     """This host's, unless the GPU or the driver's number shows that another machine is meant."""
     from envfit.hardware.probes.system import ROOT, host_platform
 
-    if not nvidia and any("apple" in name.lower() for name in others):
+    if not nvidia and any(gpu.vendor == "apple" for gpu in others):
         return "osx-arm64"
     own = host_platform(ROOT) or "linux-64"
     linux_number = (driver or "").count(".") == 2
-    if (nvidia and own == "osx-arm64") or (linux_number and has_windows_driver(own)):
+    if ((nvidia or others) and own == "osx-arm64") or (linux_number and has_windows_driver(own)):
         return "linux-64"
     return own
 
 
 def overridden(
-    machine: Machine, driver: str | None, platform: Platform | None, glibc: str | None
+    machine: Machine,
+    driver: str | None,
+    platform: Platform | None,
+    glibc: str | None = None,
+    macos: str | None = None,
 ) -> Machine:
     if platform and platform != machine.platform:
         linux = is_linux(platform)
         machine = replace(machine, platform=platform, glibc=machine.glibc if linux else None)
+        if machine.probe != "flags":
+            others = (replace(gpu, trouble="") for gpu in machine.others if gpu.vendor != "apple")
+            machine = replace(machine, others=tuple(others), macos=None)
         if platform == "osx-arm64" and machine.probe != "flags":
             machine = Machine(machine.name, platform, driver_state="missing", stated=machine.stated)
     if driver is not None and machine.gpus:
@@ -146,7 +184,7 @@ def overridden(
     given: dict[Statement, str | None] = {"driver": driver, "platform": platform, "glibc": glibc}
     for key, value in given.items():
         machine = machine.restated(key, value) if value else machine
-    return machine
+    return machine if macos is None else _with_macos(machine, macos)
 
 
 def _named_apart(found: list[Machine]) -> tuple[Machine, ...]:

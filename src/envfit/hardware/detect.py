@@ -7,9 +7,9 @@ from pathlib import Path
 from envfit.errors import EnvfitError
 from envfit.hardware import visibility
 from envfit.hardware.files.smi_failures import NOT_LOADED
-from envfit.hardware.probes import nvml, system, tools
+from envfit.hardware.probes import nvml, others, system, tools
 from envfit.hardware.probes.answer import TIMEOUT, Answer
-from envfit.hardware.probes.system import NVIDIA, OTHER_VENDORS, ROOT, Device
+from envfit.hardware.probes.system import NVIDIA, ROOT, Device
 from envfit.matrices import Matrix
 from envfit.model.machine import NO_DEVICES, NOT_PASSED, UNKNOWN_GPU, DriverState, Machine
 from envfit.model.platforms import Platform
@@ -33,9 +33,10 @@ def detect_host(
             cause="unsupported-platform",
         )
     if found == "osx-arm64":
-        answer, others = Answer("none", state="missing"), ["Apple GPU"]
+        answer, theirs = Answer("none", state="missing"), [others.apple(matrix, timeout)]
     else:
-        answer, others = _probe(found, matrix, root, timeout)
+        answer, devices = _probe(found, matrix, root, timeout)
+        theirs = list(others.find(devices, found, root, matrix))
     glibc = system.glibc()
     gpus, notes = visibility.apply(answer.gpus, os.environ) if answer.gpus else ((), ())
     notes += visibility.under_mig(gpus, answer.driver, os.environ)
@@ -48,7 +49,8 @@ def detect_host(
         driver_state=answer.state,
         cuda_ceiling=answer.cuda_ceiling,
         glibc=glibc,
-        other_gpus=tuple(others),
+        others=tuple(theirs),
+        macos=others.macos(timeout) if found == "osx-arm64" else None,
         probe=answer.probe,
         notes=(*answer.notes, *notes),
         stated=(),
@@ -56,7 +58,9 @@ def detect_host(
     )
 
 
-def _probe(found: Platform, matrix: Matrix, root: Path, timeout: float) -> tuple[Answer, list[str]]:
+def _probe(
+    found: Platform, matrix: Matrix, root: Path, timeout: float
+) -> tuple[Answer, list[Device]]:
     answer = nvml.ask(matrix, timeout)
     # nvidia-smi may bring an NVML of its own; but where one is stuck, so is the other.
     if answer is None or not (answer.gpus or answer.timed_out):
@@ -71,19 +75,18 @@ def _probe(found: Platform, matrix: Matrix, root: Path, timeout: float) -> tuple
     else:
         devices = system.pci_devices(root)
     cards = [device for device in devices if device.vendor == NVIDIA]
-    others = [system.other_name(d, root) for d in devices if d.vendor in OTHER_VENDORS]
 
     tegra = system.ask_tegra(root, matrix) if found == "linux-aarch64" else None
     if answer and answer.gpus:
         # A Jetson's driver may give no version at all, and the newest must not be assumed.
         if tegra and not answer.cuda_ceiling:
             answer = answer._replace(cuda_ceiling=tegra.cuda_ceiling)
-        return _with_unoffered(answer, cards, matrix), others
+        return _with_unoffered(answer, cards, matrix), devices
     answer = tegra or _without_driver(answer, cards, matrix, root)
     if found == "wsl" and answer.gpus and answer.state == "missing":
         notes = (note for note in answer.notes if note != NOT_LOADED)
         answer = answer._replace(notes=(*notes, _FROM_WINDOWS))
-    return answer, others
+    return answer, devices
 
 
 def _with_unoffered(answer: Answer, cards: list[Device], matrix: Matrix) -> Answer:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ from envfit.errors import EnvfitError
 from envfit.indexes.settings import PYPI, Settings
 from envfit.matrices import load_matrix
 from envfit.matrices.names import known_names
+from envfit.matrices.tables.frameworks import INDEX
 from envfit.matrices.tables.projects import COMPANION
 from envfit.model.plan import Index
 from envfit.model.versions import package_of
@@ -75,6 +77,12 @@ def _refused(output: str, index: Index) -> bool:
 def is_optional(package: str) -> bool:
     """Only where a plan has warned that PyPI's wheel may stand in: no other name goes there."""
     return any(row.name == package and not row.labelled for row in load_matrix().rows(COMPANION))
+
+
+def is_spare(gap: Gap) -> bool:
+    """Whether a build lists the page only in case it needs what is there."""
+    rows = (row for row in load_matrix().rows(INDEX) if row.name == gap.home.name)
+    return any(fnmatch(gap.package, pattern) for row in rows for pattern in row.optional)
 
 
 def is_fitted(package: str) -> bool:

@@ -30,6 +30,7 @@ from envfit.indexes.inventory import Installed
 from envfit.indexes.layers import lay_over, lay_wheels
 from envfit.indexes.packed import check_hashes
 from envfit.indexes.preferences import CHANNEL
+from envfit.indexes.provided import limits
 from envfit.indexes.records import Resolution, recall, remember
 from envfit.indexes.settings import Settings, digest, digest_of
 from envfit.indexes.wheels import Uv
@@ -105,6 +106,12 @@ class Packages:
 
     def _resolve(self, plan: Plan, prefer: Resolution) -> Resolution:
         self.python_for(plan)  # before the thread: rattler answers one request at a time
+        if plan.from_conda:
+            conda = self._rattler.resolve(plan, _NOTHING, prefer)
+            while more := [line for line in limits(plan, conda) if line not in plan.conda]:
+                plan = replace(plan, conda=(*plan.conda, *more))
+                conda = self._rattler.resolve(plan, _NOTHING, prefer)
+            return self.uv.resolve(plan, conda, prefer)
         asked = (plan.platform, plan.python, plan.conda, plan.glibc)
         note = self._settings.cache / "solved" / digest_of(asked)
         # uv needs rattler's answer, which seldom changes: it starts from the last one meanwhile.

@@ -222,12 +222,13 @@ class Command:
     def _drop_optional_page(self, output: str) -> bool:
         """Go on without a page that the index lacks, if that is why uv stopped and it may be."""
         gap = absence.page(output, self.indexes, self.settings)
-        if not (gap and absence.is_optional(gap.package)):
+        if not (gap and (absence.is_optional(gap.package) or absence.is_spare(gap))):
             return False
         rest = gap.home._replace(pages=tuple(p for p in gap.home.pages if p != gap.path))
         self.indexes = tuple(rest if index == gap.home else index for index in self.indexes)
         text = f"The index '{gap.home.name}' has no {gap.package} for this build: PyPI's is taken."
-        self._progress(Step(text, warning=True))
+        if not absence.is_spare(gap):
+            self._progress(Step(text, warning=True))
         return True
 
     def _take_older_tools(self, output: str) -> bool:

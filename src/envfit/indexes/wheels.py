@@ -16,6 +16,7 @@ from envfit.indexes.backend import Progress, Step, interpreter, silent
 from envfit.indexes.days import days_of
 from envfit.indexes.holding import NO_ANSWER, Versions, beyond, release
 from envfit.indexes.packed import from_pack
+from envfit.indexes.provided import holding, provided, python_packages
 from envfit.indexes.records import PipPackage, Resolution
 from envfit.indexes.resolver import Resolver
 from envfit.indexes.routes import Routes
@@ -54,20 +55,19 @@ class Uv:
         plan = replace(plan, constraints=(*plan.constraints, *theirs))
         python = self._python_for(plan) or Path(sys.executable)
         # What conda installs stays if it fits, and is replaced if a constraint rules it out.
-        shared = {
-            canonical_name(package.name): package.version
-            for package in so_far.conda
-            if any(re.match(r"python\b(?!-)", needed) for needed in package.depends)
-        }
+        shared = {name: one.version for name, one in python_packages(so_far).items()}
         limited = [line for line in plan.constraints if _name(line) in shared]
         pins = shared | {package.name: package.version for package in prefer.pip}
+        plan, condas = holding(plan, so_far), provided(plan, so_far)
         proven = self._proven(plan, routes, so_far, python, prefer)
         days = days_of(plan)
         for day in days:
             dated = replace(plan, as_of=day)
             resolver = Resolver(routes, self._progress, dated, so_far, python)
+            resolver.uv.metadata += [{"name": name} for name in condas]  # conda has met their needs
             try:
                 found = resolver.preferring_wheels([*plan.pip, *limited], pins, prefer.pip, proven)
+                found = [package for package in found if package.name not in condas]
                 break
             except EnvfitError as error:
                 if error.cause not in NO_ANSWER or day == days[-1]:

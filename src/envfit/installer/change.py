@@ -89,7 +89,7 @@ def _machine_of(receipt: Receipt, host: Machine, inputs: Inputs, matrix: Matrix)
     def likeness(machine: Machine) -> tuple[bool, bool, bool]:
         own = hardware(machine)
         same_gpus = any(own.partition("@")[0] == one.partition("@")[0] for one in receipt.hardware)
-        return own in receipt.hardware, same_gpus, bool(machine.gpus) == receipt.uses_gpu
+        return own in receipt.hardware, same_gpus, bool(machine.main_gpus) == receipt.uses_gpu
 
     listed = (members.machine_of(member, matrix) for member in inputs.machines)
     kin = (replace(m, stated=(("file", m.name),)) for m in listed if m.platform == host.platform)

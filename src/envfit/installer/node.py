@@ -7,25 +7,33 @@ from envfit.environments.nodes import obstacles
 from envfit.environments.receipt import Receipt
 from envfit.errors import EnvfitError, InputError
 from envfit.explain.sentences import sentence
+from envfit.fit import host_of, hosts_of, insists, unusable
 from envfit.hardware.detect import detect_host
 from envfit.indexes.records import Resolution
 from envfit.matrices import Matrix
 from envfit.model.machine import Machine
+from envfit.solver.candidates import has_build
 from envfit.workspace import LOCK
 
 
 def check_node(receipt: Receipt, matrix: Matrix) -> Iterator[str]:
     """Warnings; or an error, if the stack can serve none of the GPUs that the job has here."""
-    machine = detect_host(matrix)
-    if not any(gpu.visible for gpu in machine.gpus):
+    machine, known = detect_host(matrix), filter(matrix.find_framework, receipt.frameworks)
+    host = next((h for h in hosts_of(machine, matrix) if h.vendor == receipt.vendor), None)
+    host = host or host_of(machine, matrix)
+    # A login node's integrated GPU is not what a job was given.
+    cards = [c for c in host.cards if host.vendor == receipt.vendor or not c.gpu.integrated]
+    if not any(card.gpu.visible for card in cards):
         return
     if not receipt.uses_gpu:
-        if not receipt.cpu:
+        if not receipt.cpu and (insists(host) or any(has_build(f, host, matrix) for f in known)):
             yield (
                 "This environment has the CPU build, and leaves this node's GPU idle. "
                 "'envfit install' here builds one for the GPU."
             )
-    elif machine.driver_state != "ok":
+    elif host.archs and (why := unusable(host)):
+        yield sentence(why, matrix)
+    elif not host.archs and machine.driver_state != "ok":
         yield "This node's NVIDIA driver does not work. 'envfit doctor' looks for the cause."
     elif all(reasons := obstacles(receipt, machine, matrix)) and (reason := reasons[0]):
         assert reason.artifact

@@ -162,7 +162,7 @@ class Update:
         if not self.verify:
             return ""
         host = detect_host(self.matrix)
-        machine = [str(host.driver), [gpu.to_json() for gpu in host.gpus]]
+        machine = [str(host.driver), [gpu.to_json() for gpu in host.main_gpus]]
         edits = [(path, (folder / path).stat().st_mtime_ns) for path in edited]
         return digest_of(
             [*machine, os.environ.get("LD_LIBRARY_PATH"), receipt.added(folder), edits]

@@ -21,7 +21,7 @@ _ANY = SpecifierSet()
 
 def locked(parts: Sequence[Part], python: Version, resolution: Resolution) -> Artifact:
     """One build, as it was checked on each machine of a stack, with its facts stated."""
-    build, matrix = parts[0].artifact, parts[0].matrix
+    build, matrix = parts[0].installed, parts[0].matrix
     choices = list(libraries(parts[0], resolution))
     facts = Artifact(
         build.name,
@@ -34,6 +34,8 @@ def locked(parts: Sequence[Part], python: Version, resolution: Resolution) -> Ar
         cudnn=next((c.version for c in choices if c.name == "cuDNN"), build.cudnn),
         targets=build.targets,
         ptx=build.ptx or (matrix.toolkit(build.cuda).ptx if build.cuda else None),
+        archs=build.archs,
+        macos=build.macos,
         note=build.note,
         title=matrix.frameworks[build.name].title,
         faults=tuple(_faults(parts, python)),

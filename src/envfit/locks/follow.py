@@ -7,13 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
-
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.explain.commands import command_line, machine_flags, matrix_flags, request_flags
 from envfit.explain.solution import rejection, request_errors, solved
 from envfit.files import one_line, read_text
+from envfit.fit import host_of
 from envfit.locks import team
 from envfit.locks.config import find_config
 from envfit.locks.inputs import LATER_KINDS, Inputs
@@ -105,7 +104,7 @@ def _alike(inputs: Inputs, machine: Machine, matrix: Matrix) -> list[Machine]:
     """Of each of the team's entries with this platform and these kinds of GPU, the first."""
 
     def hardware(one: Machine) -> object:
-        return one.platform, {gpu.capabilities for gpu in one.gpus}
+        return one.platform, {gpu.chip for gpu in one.main_gpus}
 
     found = []
     for member in inputs.machines:
@@ -127,10 +126,10 @@ def _refusal(
     joining, flags = machine, machine_flags(machine)
     cpu_stack = not terms.cpu and pick(lock, machine, team_terms(lock, cpu=True), matrix)
     unused = f"To leave the GPU unused: {command('install', '--cpu', *flags)}"
-    gpu_wanted = replace(terms, frameworks=(Requirement("", SpecifierSet()),))
+    gpu_wanted = replace(terms, frameworks=(Requirement(lock.stacks[0].plan.builds[0].name),))
     if is_blocked(gpu_wanted, wanted_host(gpu_wanted, machine, matrix)):
         cause, headline, reasons, _ = rejection(refusal(gpu_wanted, machine, matrix), matrix)
-        hint = unused if cpu_stack and machine.gpus else ""
+        hint = unused if cpu_stack and machine.main_gpus else ""
         return EnvfitError(headline, detail="\n".join(reasons), hint=hint, cause=cause)
     # A machine with a GPU is in a CPU stack only by the team's choice.
     with_gpu = {
@@ -143,12 +142,16 @@ def _refusal(
         n in with_gpu for s in lock.stacks if not s.plan.uses_gpu for n in s.plan.machines
     )
     if cpu_stack and (lock.inputs.cpu or in_cpu_stack):
-        message = f"{LOCK} was made for the CPU, and {subject} has an NVIDIA GPU."
+        message = f"{LOCK} was made for the CPU, and {subject} has a GPU."
         return EnvfitError(message, hint=unused, cause="cpu-only-build")
 
     on_cpu = terms.cpu or machine.lacks_gpu
     why = misfits(lock, machine, terms, matrix)
-    kind = "on the CPU" if on_cpu else "with an NVIDIA GPU"
+    kind = (
+        "on the CPU"
+        if on_cpu
+        else f"with a GPU like the {host_of(machine, matrix).cards[0].gpu.name}"
+    )
     details = [one.message for one in why] or [
         f"It has none for {SYSTEMS[machine.platform].title} {kind}."
     ]
@@ -157,7 +160,7 @@ def _refusal(
     elif cpu_stack:
         details.append(unused)
     elif on_cpu and not machine.lacks_gpu:
-        joining = replace(machine, gpus=(), driver=None, driver_state="missing", stated=None)
+        joining = replace(machine.without_gpus(), stated=None)
         flags = machine_flags(joining)
     message = f"{LOCK} has no stack that fits {subject}."
     hint = f"Add it: {command('lock', '--add', *flags)}"

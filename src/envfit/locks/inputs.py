@@ -59,6 +59,7 @@ class Member(NamedTuple):
     origin: str = ""
     # Whether the team is content with the CPU on it, whatever GPUs it has.
     cpu: bool = False
+    macos: Annotated[str, like(r"[1-9][0-9](\.[0-9]{1,2}){0,2}", "14.5")] = ""
 
     @staticmethod
     def of(machine: Machine) -> "Member":
@@ -66,20 +67,23 @@ class Member(NamedTuple):
         return Member(
             (machine.name,),
             machine.platform,
-            tuple(_spelled(machine.gpus)),
+            tuple(_spelled(machine.main_gpus)),
             str(machine.driver or "") if working else "none" if machine.gpus else "",
             str(machine.cuda_ceiling or "") if working else "",
             str(machine.glibc or ""),
             working and machine.probe != "flags",
             cpu=machine.cpu,
+            macos=str(machine.macos or ""),
         )
 
     @property
     def description(self) -> str:
         """`linux-64, 4x Tesla V100, driver 535.161.08, glibc 2.28`."""
-        gpus = [gpu.rpartition("=")[0] or gpu for gpu in self.gpus] or ["no NVIDIA GPU"]
+        gpus = [gpu.rpartition("=")[0] or gpu for gpu in self.gpus] or ["no GPU"]
         versions = (
-            f"{key} {value}" for key in ("driver", "glibc") if (value := getattr(self, key))
+            f"{key} {value}"
+            for key in ("driver", "glibc", "macos")
+            if (value := getattr(self, key))
         )
         return ", ".join([self.platform, *gpus, *versions, *(["on the CPU"] if self.cpu else [])])
 
@@ -91,8 +95,7 @@ class Member(NamedTuple):
 
 
 def _spelled(gpus: Iterable[Gpu]) -> Iterator[str]:
-    texts = (f"{gpu.name}={gpu.capability}" if gpu.capability else gpu.name for gpu in gpus)
-    for text, run in itertools.groupby(texts):
+    for text, run in itertools.groupby(gpu.spelled for gpu in gpus):
         count = len(list(run))
         repeats = 1 < count <= _MOST_REPEATS and text[:2].isalnum()
         yield from [f"{count}x {text}"] if repeats else [text] * count

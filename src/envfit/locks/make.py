@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from envfit.errors import EnvfitError
 from envfit.explain.names import named
-from envfit.fit import Part, check, host_of
+from envfit.fit import Part, check, hosts_of
 from envfit.indexes.backend import Progress, Step
 from envfit.indexes.holding import release
 from envfit.indexes.packages import GLIBC, Packages
@@ -15,8 +15,8 @@ from envfit.locks import facts
 from envfit.locks.lock import Lock, LockedStack
 from envfit.matrices import Matrix
 from envfit.matrices.tables.hardware import LIBRARY
-from envfit.model.machine import Machine
-from envfit.model.plan import Plan, without_hiding
+from envfit.model.machine import Host, Machine
+from envfit.model.plan import Plan, of_the_stack
 from envfit.model.platforms import has_windows_driver, wheel_platform
 from envfit.model.stack import Stack
 from envfit.model.versions import minor
@@ -37,11 +37,14 @@ class _Job:
 
 def _job(name: str, plan: Plan, fleet: Sequence[Machine], matrix: Matrix) -> _Job:
     machines = [kind.machine for kind in collapse(fleet)]
-    served = {fit.gpu.capabilities for fit in plan.gpus if not fit.hidden}
-    hosts = [
-        host.serving([card for card in host.cards if card.capabilities in served])
-        for host in (host_of(machine, matrix) for machine in machines)
-    ]
+    served = {fit.gpu.chip for fit in plan.gpus if not fit.hidden and fit.support != "none"}
+
+    def serving(host: Host) -> Host:
+        own = (replace(card.gpu, capabilities=card.capabilities).chip for card in host.cards)
+        return host.serving(c for c, chip in zip(host.cards, own, strict=True) if chip in served)
+
+    each = (map(serving, hosts_of(machine, matrix)) for machine in machines)
+    hosts = [max(own, key=lambda host: len(host.cards)) for own in each]
     parts = list(
         zip(*(check(Stack(plan.builds), host, matrix).parts for host in hosts), strict=True)
     )
@@ -166,7 +169,7 @@ def _distinct(plans: Sequence[Plan]) -> list[Plan]:
     """One for each set of packages. Hidden cards and WSL2 are worked out on each host."""
     same: dict[object, list[Plan]] = {}
     for plan in plans:
-        plan = replace(plan, platform=wheel_platform(plan.platform), env=without_hiding(plan))
+        plan = replace(plan, platform=wheel_platform(plan.platform), env=of_the_stack(plan))
         key = (plan.platform, plan.python, plan.builds, plan.pip, plan.conda, plan.env)
         same.setdefault((*key, plan.library_dirs), []).append(plan)
     return [

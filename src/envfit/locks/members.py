@@ -96,9 +96,10 @@ def joining(
         if own in joined:
             raise InputError("Two of these machines have the same name.")
         gpus = tuple(gpu if gpu.visible else replace(gpu, visible=True) for gpu in machine.gpus)
-        joined[own] = _entered(
-            replace(machine, name=own, gpus=gpus), origin, known.get(own), matrix
-        )
+        # What keeps a GPU from this process says nothing of the machine.
+        others = (replace(gpu, visible=True, trouble="") for gpu in machine.others)
+        entered = replace(machine, name=own, gpus=gpus, others=tuple(others))
+        joined[own] = _entered(entered, origin, known.get(own), matrix)
     return [machine for machine, _ in joined.values()], merged(m for _, m in joined.values())
 
 
@@ -114,8 +115,8 @@ def _name(machine: Machine, name: str | None) -> str:
 
 def _by_hardware(machine: Machine) -> str:
     """`geforce-rtx-4090-550`, `osx-arm64-cpu`."""
-    words = [] if machine.gpus and machine.platform == "linux-64" else [str(machine.platform)]
-    words += dict.fromkeys(gpu.name for gpu in machine.gpus) or ["cpu"]
+    words = [] if machine.main_gpus and machine.platform == "linux-64" else [str(machine.platform)]
+    words += dict.fromkeys(gpu.name for gpu in machine.main_gpus) or ["cpu"]
     words += [str(machine.driver.numbers[0])] if machine.driver else []
     return re.sub(r"[^a-z0-9.]+", "-", "-".join(words).lower())[:100].strip("-")
 
@@ -143,6 +144,10 @@ def _is(machine: Machine, origin: str, member: Member, matrix: Matrix) -> bool:
     old = machine_of(member, matrix)
     if (_cards(machine), machine.platform) != (_cards(old), old.platform):
         return False
+    if old.others and [gpu.chip for gpu in machine.main_gpus] != [
+        gpu.chip for gpu in old.main_gpus
+    ]:
+        return False
     return origin == member.origin if origin and member.origin else machine.driver == old.driver
 
 
@@ -169,6 +174,8 @@ def _completed(machine: Machine, old: Machine) -> Machine:
     if "platform" not in stated and (typed or (alike and machine.probe == "nvidia-smi")):
         machine = replace(machine, platform=old.platform)
     machine = replace(machine, cpu=machine.cpu or old.cpu)
+    if machine.platform == old.platform:
+        machine = replace(machine, macos=machine.macos or old.macos)
     if is_linux(machine.platform):
         machine = replace(machine, glibc=machine.glibc or old.glibc)
     untold = machine.driver_state == "ok" and not (machine.driver or machine.cuda_ceiling)
@@ -209,6 +216,7 @@ def machine_of(member: Member, matrix: Matrix) -> Machine:
         probe="file" if member.detected else "flags",
         stated=None,
         cpu=member.cpu,
+        macos=version(member.macos) if member.macos else None,
     )
 
 

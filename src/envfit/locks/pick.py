@@ -6,23 +6,26 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from envfit.explain.catalogue import TEMPLATES
 from envfit.explain.sentences import sentences
 from envfit.explain.solution import Rejection, rejection
-from envfit.fit import Fit
+from envfit.fit import Fit, host_of, insists
 from envfit.indexes.records import Resolution
 from envfit.locks.facts import stack_of
 from envfit.locks.lock import Lock, LockedStack
 from envfit.matrices import Matrix
-from envfit.model.machine import Machine
+from envfit.model.machine import VENDORS, Machine
 from envfit.model.plan import Plan
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
+from envfit.model.stack import VENDOR_RUNTIMES
 from envfit.model.versions import specifier
 from envfit.solver import notes
 from envfit.solver.assemble import on_host
 from envfit.solver.candidates import YEAR, Tier, days_behind, tier
 from envfit.solver.choice import choose
 from envfit.solver.refusal import refusal
+from envfit.workspace import LOCK
 
 
 class Picked(NamedTuple):
@@ -58,7 +61,7 @@ def pick(
         if (fit := choose(request, machine, matrix, stack_of(stack.plan, matrix)))
     ]
     if not fits:
-        return None
+        return _on_the_cpu(lock, machine, terms, matrix, twins)
     listed = [one for one in fits if any(name in twins for name in one.stack.plan.machines)]
     stack, request, fit = _best(listed or fits)
     warnings = sentences(notes.warnings(fit, request, stack.plan.python), matrix)
@@ -66,6 +69,26 @@ def pick(
     return Picked(
         replace(on_host(stack.plan, fit), warnings=tuple(warnings)), stack.resolution, stack.name
     )
+
+
+def _on_the_cpu(
+    lock: Lock, machine: Machine, terms: Request, matrix: Matrix, twins: Collection[str]
+) -> Picked | None:
+    """For a GPU that the lock has no stack for, where its vendor's rules do not insist on one."""
+    host = host_of(machine, matrix)
+    if not host.cards or insists(host) or terms.require_gpu or terms.cpu:
+        return None
+    # A stack that was made for a card must not give way because the card cannot be opened.
+    theirs = (s.plan for s in lock.stacks if VENDOR_RUNTIMES.get(s.plan.runtime) == host.vendor)
+    if not host.cards[0].gpu.integrated and any(set(plan.machines) & {*twins} for plan in theirs):
+        return None
+    found = pick(lock, machine.without_gpus(), terms, matrix, twins)
+    if found is None:
+        return None
+    idle = f"{LOCK} has no stack for the {host.cards[0].gpu.name}, which stays idle."
+    idle += "" if twins else " 'envfit lock --add' looks for one."
+    rest = (text for text in found.plan.warnings if text != TEMPLATES["warning.no-gpu"])
+    return found._replace(plan=replace(found.plan, warnings=(idle, *rest), idle=(idle,)))
 
 
 class _Option(NamedTuple):
@@ -79,6 +102,7 @@ def _candidates(
 ) -> Iterator[tuple[LockedStack, Request]]:
     """The stacks of the machine's platform and kind, each with the request that asks for it."""
     without_gpu = {name for m in lock.inputs.machines if not m.gpus for name in m.names}
+    vendors = [gpu.vendor for gpu in machine.main_gpus] or ["nvidia"]
     for stack in lock.stacks:
         plan = stack.plan
         if machine.lacks_gpu and not terms.cpu:
@@ -86,6 +110,7 @@ def _candidates(
             suits = not plan.uses_gpu or not without_gpu.isdisjoint(plan.machines)
         else:
             suits = plan.uses_gpu != terms.cpu
+            suits &= VENDOR_RUNTIMES.get(plan.runtime, vendors[0]) in vendors
         if suits and all(build.built_for(machine.platform) for build in plan.builds):
             wanted = (
                 Requirement(b.name, specifier(f"=={b.version}"), b.variant) for b in plan.builds
@@ -99,6 +124,8 @@ def _best(options: list[_Option]) -> _Option:
     def merit(fit: Fit) -> tuple[tuple[Version, ...], bool, bool]:
         return fit.versions, fit.compilers_know, all(part.inside_ceiling for part in fit.parts)
 
+    first = min((one.fit.host.vendor for one in options), key=VENDORS.index)
+    options = [one for one in options if one.fit.host.vendor == first]
     newest = max((one.fit for one in options), key=lambda fit: (-tier(*fit.parts), merit(fit)))
     near = (
         one
@@ -110,7 +137,7 @@ def _best(options: list[_Option]) -> _Option:
 
 def _unlisted(stack: LockedStack, fit: Fit, lock: Lock) -> Iterator[str]:
     better = "'envfit lock --add' may find it a better stack."
-    if tier(*fit.parts) > Tier.SOUND:
+    if tier(*fit.parts) > Tier.REPACKAGED:
         yield f"This machine is not in the lock, and {stack.name} is a last resort for it. {better}"
     elif tuple(build.version for build in lock.stacks[0].plan.builds) != fit.versions:
         yield f"This machine is not in the lock, and gets an older release than others. {better}"

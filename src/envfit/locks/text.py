@@ -38,7 +38,7 @@ _LIBRARIES = {"cublas_targets": "cuBLAS", "cudnn_targets": "cuDNN"}
 _FAULT = ("id", "effect", "cause", "summary", "cuda", "gpus", "glibc", "platforms", "variants")
 _BUILD = (
     *("name", "title", "version", "variant", "platform", "released"),
-    *("cuda", "cudnn", "ptx", "targets", "note"),
+    *("cuda", "cudnn", "ptx", "targets", "archs", "macos", "note"),
 )
 _COMPILED = ("name", "version", "origin", "cuda", "ptx", "targets")
 _PLAN = {
@@ -88,12 +88,13 @@ def dumps(lock: Lock) -> str:
 
 
 def _format(lock: Lock) -> int:
-    """The first that holds it. Format 1's readers would build a bound source in isolation."""
+    """The first that holds it. Format 1's readers know no bound source and no vendor but one."""
     packages = (package for stack in lock.stacks for package in stack.resolution.pip)
     return (
         2
         if lock.inputs.without
         or any(lock.inputs.parts)
+        or any(build.archs for stack in lock.stacks for build in stack.plan.builds)
         or any(package.against for package in packages)
         else 1
     )
@@ -127,6 +128,7 @@ def _framework_to_toml(build: Artifact, plan: Plan) -> Json:
             **{key: getattr(build, key) for key in _BUILD},
             "platform": build.platform != plan.platform and build.platform,
             "targets": _words(build.targets),
+            "archs": " ".join(build.archs),
             **{key: _words(served.get(name, ())) for key, name in _LIBRARIES.items()},
             "faults": [
                 codec.filled({key: getattr(one, key) for key in _FAULT})

@@ -1,7 +1,7 @@
 """Finds the files of a table, and reads each when it is first needed."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from envfit.matrices.tables.hardware import (
     Library,
     Toolkit,
 )
+from envfit.matrices.tables.vendors import ARCH, Arch
 from envfit.model.stack import UNVERSIONED, Artifact, Fault
 from envfit.model.versions import Capability, Driver, canonical_name
 
@@ -113,6 +114,7 @@ class Matrix:
             "version": str(build.version),
             "variant": build.variant,
             "index": self.index(build.index).url if build.index else "",
+            "devices": ",".join(f"device-{arch}" for arch in build.archs),
             "tag": tag,
             "abi": f"{tag}m" if python.release < (3, 8) else tag,
             "site": "Lib/site-packages" if windows else f"lib/python{python}/site-packages",
@@ -121,9 +123,24 @@ class Matrix:
             text = text.replace(f"{{{name}}}", value)
         return text
 
+    def pages(self, pages: Iterable[str], build: Artifact, python: Version) -> list[str]:
+        """Filled in. One with `{arch}` stands for a page for each of the build's."""
+        each = (page.replace("{arch}", arch) for page in pages for arch in build.archs or [""])
+        return [self.filled(page, build, python) for page in dict.fromkeys(each)]
+
     @cached_property
     def architectures(self) -> dict[Capability, Architecture]:
         return {row.capability: row for row in sorted(self.rows(ARCHITECTURE))}
+
+    @cached_property
+    def archs(self) -> dict[str, Arch]:
+        return {row.name: row for row in self.rows(ARCH)}
+
+    def shortfall(self, arch: str, served: Sequence[str]) -> str:
+        """The cause of kernels not serving an arch. Its vendor's rows run from old to new."""
+        order = [*self.archs, arch]
+        first = min((order.index(one) for one in served if one in order), default=0)
+        return "gpu-too-old" if order.index(arch) < first else "gpu-too-new"
 
     def is_jetson(self, capability: Capability) -> bool:
         return capability in self.architectures and self.architectures[capability].jetson

@@ -79,7 +79,12 @@ def _pythons(text: AnyText) -> tuple[Version, ...]:
     return tuple(version(f"3.{minor}") for minor in sorted(minors))
 
 
+def _names(text: AnyText) -> tuple[str, ...]:
+    return tuple(map(_name, text.split()))
+
+
 Name = Annotated[str, _name]
+Words = Annotated[tuple[str, ...], _names]
 # Not an option: a line that starts with a dash would be one to pip, uv and conda.
 PackageLine = Annotated[str, like(r"[A-Za-z0-9].*", "numpy<2")]
 PinLine = Annotated[str, _pin_as_written]

@@ -11,13 +11,19 @@ from envfit.model.platforms import Platform, has_windows_driver
 from envfit.model.versions import Capability, Driver
 
 DriverState = Literal["ok", "missing", "broken"]
-Statement = Literal["file", "gpu", "driver", "platform", "glibc"]
+Statement = Literal["file", "gpu", "driver", "platform", "glibc", "macos"]
+# In the order in which they are taken, where a machine has several.
+Vendor = Literal["nvidia", "amd", "intel", "apple"]
+VENDORS: tuple[Vendor, ...] = ("nvidia", "amd", "intel", "apple")
+# What keeps a GPU from this process: the kernel's driver, the right to open its device, a
+# container that lacks that device, or the vendor's libraries.
+Trouble = Literal["", "no-driver", "no-access", "not-passed", "no-runtime"]
 Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Gpu:
-    """One NVIDIA GPU."""
+    """One GPU. NVIDIA's is known by its `capabilities`, and any other by its `arch`."""
 
     name: str
     # Sorted. Several when only a name that spans chips is known; none when the chip is unknown.
@@ -31,12 +37,32 @@ class Gpu:
     visible: bool = True
     # Whether NVIDIA's `cuda-compat` packages run on it.
     data_centre: bool = False
+    vendor: Vendor = "nvidia"
+    # What its kernels are compiled for: `gfx1100`, `bmg`. Empty if no framework is known to use it.
+    arch: str = ""
+    integrated: bool = False
+    trouble: Trouble = ""
+
+    @property
+    def chip(self) -> tuple[str, ...]:
+        """What it can be, in its vendor's terms: `8.6`, `gfx1100`."""
+        return (self.arch,) if self.arch else tuple(map(str, self.capabilities))
+
+    @property
+    def spelled(self) -> str:
+        """As `--gpu` takes it, with nothing left to a table of names."""
+        return f"{self.name}={self.chip[0]}" if len(self.chip) == 1 else self.name
 
     @property
     def capability(self) -> Capability | None:
         return self.capabilities[0] if len(self.capabilities) == 1 else None
 
     def to_json(self) -> Json:
+        if self.vendor != "nvidia":
+            return {key: getattr(self, key) for key in _OF_OTHERS} | {
+                "arch": self.arch or None,
+                "trouble": self.trouble or None,
+            }
         return {
             "name": self.name,
             "capability": self.capability and str(self.capability),
@@ -51,13 +77,14 @@ class Gpu:
         }
 
 
+_OF_OTHERS = ("name", "vendor", "integrated", "bus_id", "pci_id", "memory_mib", "visible")
 # Stands in where a driver's error shows that there is a GPU, and nothing says which.
 UNKNOWN_GPU = Gpu("NVIDIA GPU", ())
 
 
 @dataclass(frozen=True)
 class Machine:
-    """GPUs, in PCI bus order, with their driver and platform."""
+    """NVIDIA's GPUs, in PCI bus order, with their driver; the `others`; and the platform."""
 
     name: str = "host"
     platform: Platform = "linux-64"
@@ -69,8 +96,8 @@ class Machine:
     # As the driver reported it; the rules derive one from `driver` when this is None.
     cuda_ceiling: Version | None = None
     glibc: Version | None = None
-    # AMD, Intel and Apple GPUs, by name.
-    other_gpus: tuple[str, ...] = ()
+    # AMD's, Intel's and Apple's GPUs, each vendor's in the order of its runtime.
+    others: tuple[Gpu, ...] = ()
     # What told: nvml, nvidia-smi, proc, pci, tegra, none, kubernetes, file, or flags when typed.
     probe: str = "flags"
     notes: tuple[str, ...] = ()
@@ -80,14 +107,27 @@ class Machine:
     hostname: str | None = None
     # Whether its team is content with the CPU on it.
     cpu: bool = False
+    macos: Version | None = None
 
     def without_gpus(self) -> "Machine":
-        return replace(self, gpus=(), driver=None, driver_state="missing", cuda_ceiling=None)
+        bare = replace(self, gpus=(), others=())
+        return replace(bare, driver=None, driver_state="missing", cuda_ceiling=None)
+
+    @property
+    def every_gpu(self) -> tuple[Gpu, ...]:
+        """As `--hide-gpu` numbers them."""
+        return self.gpus + self.others
+
+    @property
+    def main_gpus(self) -> tuple[Gpu, ...]:
+        """Those that a stack may be for: the cards or, where there is none, the integrated ones."""
+        known = self.gpus + tuple(gpu for gpu in self.others if gpu.arch)
+        return tuple(gpu for gpu in known if not gpu.integrated) or known
 
     @property
     def lacks_gpu(self) -> bool:
         """A card with no working driver is not "no GPU"."""
-        return not self.gpus and self.driver_state != "broken"
+        return not self.main_gpus and self.driver_state != "broken"
 
     def restated(self, key: Statement, value: str) -> "Machine":
         """Named as before, but for one value."""
@@ -107,8 +147,10 @@ class Machine:
             "driver_state": self.driver_state,
             "cuda_ceiling": self.cuda_ceiling and str(self.cuda_ceiling),
             "glibc": self.glibc and str(self.glibc),
+            "macos": self.macos and str(self.macos),
             "gpus": [gpu.to_json() for gpu in self.gpus],
-            "other_gpus": list(self.other_gpus),
+            "other_gpus": [gpu.name for gpu in self.others],
+            "others": [gpu.to_json() for gpu in self.others],
             "probe": self.probe,
             "notes": list(self.notes),
         }
@@ -129,10 +171,21 @@ class Card(NamedTuple):
     gpu: Gpu
     capabilities: tuple[Capability, ...]
 
+    @property
+    def generation(self) -> tuple[tuple[Any, ...], ...]:
+        """Among one vendor's cards, the older sort first: gfx942 before gfx1030."""
+        arch = self.gpu.arch
+        return ((not self.gpu.integrated, len(arch), arch),) if arch else self.capabilities
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Equal for cards that every build serves alike."""
+        return self.gpu.name, self.capabilities, self.gpu.arch
+
 
 @dataclass(frozen=True)
 class Host:
-    """A machine as the rules see it."""
+    """A machine as the rules see it: one environment serves one vendor's GPUs."""
 
     machine: Machine
     # The GPUs to serve.
@@ -141,6 +194,9 @@ class Host:
     branch: int
     # The newest CUDA that the driver knows; None before the first that the matrices know.
     ceiling: Version | None
+    vendor: Vendor = "nvidia"
+    # All of that vendor's, served or not.
+    present: tuple[Card, ...] = ()
 
     def __hash__(self) -> int:
         # The rules look a host up once for each build that they judge.
@@ -158,12 +214,16 @@ class Host:
     @cached_property
     def kinds(self) -> tuple[Card, ...]:
         """The first of each kind of card: a node's eight equal GPUs are judged once."""
-        firsts = {(card.gpu.name, card.capabilities): card for card in reversed(self.cards)}
+        firsts = {card.kind: card for card in reversed(self.cards)}
         return tuple(sorted(firsts.values(), key=lambda card: card.number))
 
     @cached_property
     def capabilities(self) -> tuple[Capability, ...]:
         return tuple(sorted({c for card in self.cards for c in card.capabilities}))
+
+    @property
+    def archs(self) -> tuple[str, ...]:
+        return tuple(sorted({card.gpu.arch for card in self.cards} - {""}))
 
     def serving(self, cards: Iterable[Card]) -> "Host":
         return replace(self, cards=tuple(sorted(cards, key=lambda card: card.number)))

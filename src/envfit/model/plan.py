@@ -28,6 +28,8 @@ class GpuFit(NamedTuple):
         return {
             "name": self.gpu.name,
             "capability": self.gpu.capability and str(self.gpu.capability),
+            "vendor": self.gpu.vendor,
+            "arch": self.gpu.arch or None,
             "support": self.support,
             "hidden": self.hidden,
         }
@@ -109,6 +111,8 @@ class Plan:
     title: str = ""
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # Those of the warnings that say which GPU it leaves idle, and so belong in its first line.
+    idle: tuple[str, ...] = ()
     # The warnings, in a few lines; None if they are few as they are.
     brief: tuple[str, ...] | None = None
 
@@ -119,6 +123,18 @@ class Plan:
     @property
     def uses_gpu(self) -> bool:
         return any(build.uses_gpu for build in self.builds)
+
+    @property
+    def runtime(self) -> str | None:
+        return next(filter(None, (build.runtime for build in self.builds)), None)
+
+    @property
+    def from_conda(self) -> bool:
+        return any(build.from_conda for build in self.builds)
+
+    @property
+    def macos(self) -> Version | None:
+        return max((build.macos for build in self.builds if build.macos), default=None)
 
     def to_json(self) -> Json:
         proven = self.proven or Proven()
@@ -138,7 +154,8 @@ class Plan:
                 }
                 for build in self.builds
             ],
-            "runtime": next(filter(None, (build.runtime for build in self.builds)), None),
+            "runtime": self.runtime,
+            "macos": self.macos and str(self.macos),
             "compiled": [
                 {
                     "name": one.name,
@@ -171,13 +188,18 @@ class Plan:
         }
 
 
-_HIDING = ("CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES")
+_OF_THE_HOST = (
+    "CUDA_DEVICE_ORDER",
+    "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "HSA_OVERRIDE_GFX_VERSION",
+)
 
 
-def hiding(plan: Plan) -> Variables:
-    """Those of a plan's variables that hide cards, and so hold for one kind of machine."""
-    return tuple((name, value) for name, value in plan.env if name in _HIDING)
+def of_the_host(plan: Plan) -> Variables:
+    """Those of a plan's variables that are about its cards, and so hold for one kind of machine."""
+    return tuple((name, value) for name, value in plan.env if name in _OF_THE_HOST)
 
 
-def without_hiding(plan: Plan) -> Variables:
-    return tuple((name, value) for name, value in plan.env if name not in _HIDING)
+def of_the_stack(plan: Plan) -> Variables:
+    return tuple((name, value) for name, value in plan.env if name not in _OF_THE_HOST)

@@ -44,5 +44,15 @@ class Request:
     learnt: tuple[Requirement, ...] = ()
 
     @property
+    def names_build(self) -> bool:
+        """Whether a GPU build was asked for by its variant."""
+        return any(wanted.variant not in ("", "cpu") for wanted in self.frameworks)
+
+    @property
+    def names_gpu(self) -> bool:
+        """Whether a GPU was asked for in so many words."""
+        return self.require_gpu or self.all_gpus or self.names_build
+
+    @property
     def wants_gpu(self) -> bool:
         return not self.cpu and any(wanted.variant != "cpu" for wanted in self.frameworks)

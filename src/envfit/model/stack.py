@@ -15,14 +15,21 @@ from envfit.model.fields import (
     ReleaseList,
     Targets,
     VariableName,
+    Words,
 )
+from envfit.model.machine import Vendor
 from envfit.model.platforms import Platform, wheel_platform
 from envfit.model.requirement import Requirement
 from envfit.model.versions import Pin
 
 Variables = tuple[tuple[VariableName, str], ...]
 # Each runs on one vendor's GPUs. A variant's name starts with its runtime's.
-VENDOR_RUNTIMES = ("cuda", "rocm", "xpu", "metal")
+VENDOR_RUNTIMES: dict[str | None, Vendor] = {
+    "cuda": "nvidia",
+    "rocm": "amd",
+    "xpu": "intel",
+    "metal": "apple",
+}
 # The version of a source that states its own only when it is built.
 UNVERSIONED = Version("0")
 _ANY = SpecifierSet()
@@ -71,6 +78,9 @@ class Artifact:
     targets: Targets = ()
     ptx: Version | None = None
     requires: tuple[Pin, ...] = ()
+    # What the kernels of another vendor's build are for, and the first macOS that runs them.
+    archs: Words = ()
+    macos: Version | None = None
 
     # A lock or a binary states these itself. Where they are None, the matrices tell.
     title: str | None = None
@@ -88,6 +98,8 @@ class Artifact:
     library_dirs: tuple[str, ...] = ()
     env: Variables = ()
     official: bool = True
+    # Who makes it, if not the framework's makers. It is then taken only where theirs do not serve.
+    packager: str = ""
     note: str = ""
 
     # How all this is known.
@@ -119,8 +131,13 @@ class Artifact:
         if self.cuda or not self.uses_gpu:
             return "cuda" if self.cuda else None
         return next(
-            (name for name in VENDOR_RUNTIMES if self.variant.startswith(name)), self.variant
+            (name for name in VENDOR_RUNTIMES if self.variant.startswith(str(name))), self.variant
         )
+
+    @property
+    def from_conda(self) -> bool:
+        """Whether conda installs the framework itself. `pip` then says what that stands for."""
+        return self.variant.startswith("conda")
 
     def built_for(self, platform: Platform) -> bool:
         return self.platform in (platform, wheel_platform(platform))

@@ -21,6 +21,11 @@ def minor(release: Version) -> str:
     return f"{release.major}.{release.minor}"
 
 
+def numbers_in(text: str) -> tuple[int, ...]:
+    """For sorting `rocm7.14` after `rocm7.2`."""
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
 class Capability(NamedTuple):
     """A GPU's compute capability."""
 

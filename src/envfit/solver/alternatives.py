@@ -62,9 +62,11 @@ def _remedies(refusal: Reason, case: Case) -> Iterator[Offer]:
 def _improvements(plan: Plan, fit: Fit, case: Case) -> Iterator[Offer]:
     request = case.request
     if not plan.uses_gpu:
+        yield from _for_an_idle_gpu(case)
         return
     yield from _without_building(plan, fit, case)
-    if any(one.hidden and one.gpu.visible for one in plan.gpus) and not request.hide_gpus:
+    hidden = (one.gpu for one in plan.gpus if one.hidden)
+    if any(gpu.visible and not gpu.integrated for gpu in hidden) and not request.hide_gpus:
         every = replace(request, all_gpus=True)
         offers = case.offer("all-gpus", case.attempt(every), Reason("advice.all-gpus"))
         yield from offers or _nearest(case, every, "all-gpus")
@@ -76,6 +78,13 @@ def _improvements(plan: Plan, fit: Fit, case: Case) -> Iterator[Offer]:
         solved = on_wsl(case, request)
         if solved and is_newer(solved.fit, fit):
             yield from case.offer("wsl", solved, Reason("advice.wsl"))
+
+
+def _for_an_idle_gpu(case: Case) -> Iterator[Offer]:
+    if case.request.wants_gpu and not case.machine.lacks_gpu:
+        asked = replace(case.request, require_gpu=True)
+        offers = case.offer("gpu", case.attempt(asked), Reason("advice.gpu"))
+        yield from offers or _nearest(case, asked)
 
 
 def _for_compiled(refusal: Reason, case: Case) -> Iterator[Offer]:
@@ -241,8 +250,8 @@ def _fewer_cards(case: Case) -> Iterator[Offer]:
     """Hide the newest cards, where only older ones run what was asked for."""
     request = case.request
     cards = wanted_host(request, case.machine, case.matrix).cards
-    for limit in sorted({card.capabilities for card in cards}, reverse=True)[:-1]:
-        hidden = {*request.hide_gpus, *(c.number for c in cards if c.capabilities >= limit)}
+    for limit in sorted({card.generation for card in cards}, reverse=True)[:-1]:
+        hidden = {*request.hide_gpus, *(c.number for c in cards if c.generation >= limit)}
         if solved := case.attempt(replace(request, hide_gpus=tuple(sorted(hidden)))):
             yield from case.offer("hide", solved)
             return

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from envfit.fit import Fit, host_of
+from envfit.fit import Fit
 from envfit.matrices import Matrix
-from envfit.model.plan import GpuFit, Index, Plan, Support, without_hiding
+from envfit.model.plan import GpuFit, Index, Plan, Support, of_the_stack
 from envfit.model.request import Request
 from envfit.model.stack import Artifact, Fault, Variables
 from envfit.model.versions import Pin
@@ -23,17 +23,17 @@ def assemble(fit: Fit, request: Request, matrix: Matrix, python: Version | None 
     plan = replace(
         plan,
         notes=(*notes.reasons(fit, request, python), *notes.warnings(fit, request, python)),
-        proven=None if request.as_of == "today" else proven(plan, matrix),
+        proven=None if request.as_of == "today" or plan.from_conda else proven(plan, matrix),
     )
     plan = with_packages(plan, fit, request, matrix)
     return replace(plan, pip=_needed(plan.pip))
 
 
 def _of_frameworks(fit: Fit, python: Version, matrix: Matrix) -> Plan:
-    builds = fit.artifacts
+    builds = tuple(part.installed for part in fit.parts)
     # A remedy has the same keys as a build, and is filled in for the build that it mends.
     rows: list[tuple[Artifact, Artifact | Fault]] = [(build, build) for build in builds]
-    rows += [(part.artifact, fault) for part in fit.parts for fault in part.remedies(python)]
+    rows += [(part.installed, fault) for part in fit.parts for fault in part.remedies(python)]
     pip = [matrix.filled(line, build, python) for build, row in rows for line in row.pip]
     env = [
         (name, matrix.filled(text, build, python)) for build, row in rows for name, text in row.env
@@ -60,14 +60,13 @@ def _of_frameworks(fit: Fit, python: Version, matrix: Matrix) -> Plan:
 
 def on_host(plan: Plan, fit: Fit) -> Plan:
     """With what is particular to the machine of `fit`: its GPUs, and which of them are hidden."""
-    machine, matrix = fit.host.machine, fit.parts[0].matrix
-    gpus = tuple(_gpu_fits(fit, matrix))
+    machine = fit.host.machine
     return replace(
         plan,
         machines=(machine.name,),
         platform=machine.platform,
-        env=without_hiding(plan) + _hiding(fit, gpus, matrix),
-        gpus=gpus,
+        env=of_the_stack(plan) + fit.variables,
+        gpus=tuple(_gpu_fits(fit)),
         capabilities=tuple(sorted({*plan.capabilities, *fit.host.capabilities})),
         min_driver=max(filter(None, (part.min_driver for part in fit.parts)), default=None),
     )
@@ -106,41 +105,18 @@ def _indexes(builds: Iterable[Artifact], python: Version, matrix: Matrix) -> tup
     for build in builds:
         if build.index:
             found = pages.setdefault(build.index, [])
-            found += [matrix.filled(page, build, python) for page in build.pages]
+            found += matrix.pages(build.pages, build, python)
     return tuple(Index(name, matrix.index(name).url, _unique(p)) for name, p in pages.items())
 
 
-def _gpu_fits(fit: Fit, matrix: Matrix) -> Iterator[GpuFit]:
+def _gpu_fits(fit: Fit) -> Iterator[GpuFit]:
     # Each is judged alone, with the libraries that it would get; equal ones once.
     supports: dict[object, Support] = {}
-    for card in host_of(fit.host.machine, matrix).cards:
+    for card in fit.host.present:
         served = card in fit.host.cards
-        kind = card.gpu.name, card.capabilities, served
+        kind = card.kind, served
         if kind not in supports:
             alone = fit.on(fit.host.serving([card]))
             supports[kind] = alone.support[0] if served or alone.fits else "none"
         gpu = replace(card.gpu, capabilities=card.capabilities)
         yield GpuFit(gpu, supports[kind], hidden=fit.uses_gpu and not served)
-
-
-def _hiding(stack: Fit, gpus: tuple[GpuFit, ...], matrix: Matrix) -> Variables:
-    """The variables that leave only the served cards.
-
-    By number, which is all that PyTorch 1.13 and some launchers read; MIG instances have none.
-    """
-    if not any(fit.hidden for fit in gpus):
-        return ()
-    served = [fit.gpu for fit in gpus if not fit.hidden]
-    if all(gpu.uuid for gpu in served) and any(gpu.mig_uuids for gpu in served):
-        uuids = [uuid for gpu in served for uuid in gpu.mig_uuids or [str(gpu.uuid)]]
-        return (("CUDA_VISIBLE_DEVICES", ",".join(uuids)),)
-    # CUDA gives no number to a card that the driver has dropped.
-    branch = stack.host.branch
-    numbered = [
-        fit
-        for fit in gpus
-        if not (fit.hidden and fit.gpu.capabilities)
-        or any(matrix.branch_knows(branch, c) for c in fit.gpu.capabilities)
-    ]
-    numbers = [str(number) for number, fit in enumerate(numbered) if not fit.hidden]
-    return ("CUDA_DEVICE_ORDER", "PCI_BUS_ID"), ("CUDA_VISIBLE_DEVICES", ",".join(numbers))

@@ -12,15 +12,15 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envfit.fit import RULES, Fit, Options, Part, check
+from envfit.fit import RULES, Fit, Options, Part, check, insists
 from envfit.matrices import Matrix
 from envfit.matrices.compiled import compiles, has_toolchain
-from envfit.model.machine import Host, Machine
+from envfit.model.machine import Host, Vendor
 from envfit.model.platforms import Platform
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
 from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Stack
-from envfit.model.versions import specifier
+from envfit.model.versions import numbers_in, specifier
 from envfit.solver.demands import pins_of
 from envfit.solver.history import newest_first, releases
 
@@ -32,9 +32,11 @@ class Tier(IntEnum):
     """A build of a later tier is taken only when none of an earlier one fits."""
 
     SOUND = 0
-    UNOFFICIAL = 1
-    FAULTY = 2
-    FAR_JIT = 3
+    REPACKAGED = 1
+    UNOFFICIAL = 2
+    MAKESHIFT = 3
+    FAULTY = 4
+    FAR_JIT = 5
 
 
 def tier(*parts: Part) -> Tier:
@@ -43,15 +45,20 @@ def tier(*parts: Part) -> Tier:
         return Tier.FAR_JIT
     if any(part.avoided for part in parts):
         return Tier.FAULTY
-    return Tier.SOUND if all(part.artifact.official for part in parts) else Tier.UNOFFICIAL
+    if any(part.is_makeshift for part in parts):
+        return Tier.MAKESHIFT
+    if not all(part.artifact.official for part in parts):
+        return Tier.UNOFFICIAL
+    return Tier.REPACKAGED if any(part.artifact.packager for part in parts) else Tier.SOUND
 
 
 def is_sound(fit: Fit) -> bool:
-    return tier(*fit.parts) == Tier.SOUND and not any(p.with_effect("warn") for p in fit.parts)
+    warns = any(part.with_effect("warn") for part in fit.parts)
+    return tier(*fit.parts) <= Tier.REPACKAGED and not warns
 
 
 def options_of(request: Request) -> Options:
-    return Options(request.strict_driver, request.allow_jit, request.relax)
+    return Options(request.strict_driver, request.allow_jit, request.relax, request.names_gpu)
 
 
 def checked(build: Artifact, request: Request, host: Host, matrix: Matrix) -> Part:
@@ -63,31 +70,46 @@ def checked(build: Artifact, request: Request, host: Host, matrix: Matrix) -> Pa
 
 
 def builds_for(
-    wanted: Requirement, request: Request, machine: Machine, matrix: Matrix
+    wanted: Requirement, request: Request, host: Host, matrix: Matrix
 ) -> tuple[Artifact, ...]:
     """Those of the right release, platform and kind, newest first."""
-    return _builds(wanted, machine.platform, request.cpu, machine.lacks_gpu, matrix)
+    machine = host.machine
+    has_gpu = bool(host.cards) or machine.driver_state == "broken"
+    if has_gpu and not (insists(host) or request.require_gpu):
+        has_gpu = has_build(wanted.name, host, matrix)
+    return _builds(wanted, machine.platform, request.cpu, host.vendor if has_gpu else None, matrix)
 
 
 @lru_cache(maxsize=1024)
 def _builds(
-    wanted: Requirement, platform: Platform, cpu: bool, lacks_gpu: bool, matrix: Matrix
+    wanted: Requirement, platform: Platform, cpu: bool, vendor: Vendor | None, matrix: Matrix
 ) -> tuple[Artifact, ...]:
     def right_kind(build: Artifact) -> bool:
         if cpu:
             return not build.uses_gpu and wanted.variant in ("", build.variant)
         if wanted.variant:
             return build.variant == wanted.variant
-        return build.runtime not in VENDOR_RUNTIMES if lacks_gpu else build.uses_gpu
+        return VENDOR_RUNTIMES.get(build.runtime, vendor) == vendor and build.uses_gpu >= bool(
+            vendor
+        )
 
     builds = filter(right_kind, newest_first(wanted.name, platform, matrix))
     return tuple(b for b in builds if wanted.versions.contains(b.version, prereleases=True))
 
 
+@lru_cache(maxsize=1024)
+def has_build(framework: str, host: Host, matrix: Matrix) -> bool:
+    """Whether any release of it has kernels for one of the host's cards."""
+    builds = _builds(Requirement(framework), host.machine.platform, False, host.vendor, matrix)
+    alone, asked = [host.serving([card]) for card in host.kinds], Options(any_gpu=True)
+    fits = (check(Stack((build,)), one, matrix, asked) for build in builds for one in alone)
+    return any(fit.support != ["none"] for fit in fits)
+
+
 def fitting(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -> Iterator[Part]:
     """Best first. Lazy, since the first is usually all that is needed."""
     last_resorts = []
-    builds = builds_for(wanted, request, host.machine, matrix)
+    builds = builds_for(wanted, request, host, matrix)
     for _, release in itertools.groupby(builds, key=lambda build: build.version):
         parts = (checked(build, request, host, matrix) for build in release)
         for part in sorted((part for part in parts if part.fits), key=_merit, reverse=True):
@@ -121,6 +143,7 @@ def _merit(part: Part) -> tuple[object, ...]:
     """The order within a release. Above the ceiling, the toolkit nearest to it is the safest."""
     build, inside = part.artifact, part.inside_ceiling
     cuda = tuple(n if inside else -n for n in build.cuda.release) if build.cuda else ()
+    cuda = cuda or numbers_in(build.variant)
     ease = [-count for count in effort([part])]
     return part.compilers_know, ease, inside, build.index is None, cuda, build.variant
 
@@ -137,7 +160,7 @@ def closest(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -
         severity = len(RULES) if hardest.kind == "kernels.vendor" else RULES.index(hardest.rule)
         return severity, not part.artifact.official, needed
 
-    builds = builds_for(wanted, request, host.machine, matrix)
+    builds = builds_for(wanted, request, host, matrix)
     newest = sorted(builds, key=lambda build: (build.version, build.index is None), reverse=True)
     return min((checked(build, request, host, matrix) for build in newest), key=distance)
 

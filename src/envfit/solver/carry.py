@@ -189,7 +189,7 @@ class _Carrier:
         line = line._replace(versions=simplified(ranges[0] & line.versions) if exact else ranges[0])
         text, pages = companions.requirement(companion, line, build, python)
         self.pip.append(self.matrix.filled(text, build, python))
-        self.pages[build.index] += [self.matrix.filled(page, build, python) for page in pages]
+        self.pages[build.index] += self.matrix.pages(pages, build, python)
         if companions.may_be_another_variant(companion, line, build):
             self.warnings.append(Reason("warning.variant", artifact=build, found=line))
         return True

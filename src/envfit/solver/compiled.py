@@ -73,6 +73,9 @@ def _notes(one: Artifact, host: Host, matrix: Matrix) -> Iterator[Reason]:
         yield Reason("warning.build", artifact=one, found=minutes(one, matrix))
     elif one.index:
         yield Reason("why.makers-wheel", artifact=one)
+    known = known_names(matrix).compiled.get(one.name)
+    if host.archs and not (known and known.runtimes):
+        yield Reason("warning.cpu-kernels", artifact=one, host=host)
     for card in host.kinds if one.origin == "wheel" and one.targets else ():
         if any(reach(one.targets, c, one.cuda, matrix).across_majors for c in card.capabilities):
             yield Reason("warning.compiled-jit", artifact=one, gpu=card.gpu)
@@ -151,7 +154,7 @@ def _why(line: Requirement, request: Request, host: Host, matrix: Matrix) -> lis
     package = package_for(line, matrix)
     assert package
     wanted = next(w for w in request.frameworks if w.name == package.framework)
-    builds = builds_for(Requirement(wanted.name), request, host.machine, matrix)
+    builds = builds_for(Requirement(wanted.name), request, host, matrix)
     bare = replace(request, without=(*request.without, line.name))
     whys = [
         (build, checked(build, request, host, matrix).refusal_of(line.name)) for build in builds

@@ -91,7 +91,8 @@ def _stack(plan: Plan, demands: Demands, matrix: Matrix) -> Iterator[str]:
         if build.cuda and not build.conda:
             for name in filter(names.is_stack, _under(build, demands)):
                 yield from (name, f"{name}-cu{build.cuda.major}")
-        yield from (page.split("/")[-2] for page in build.pages if page.endswith("/"))
+        pages = matrix.pages(build.pages, build, plan.python)
+        yield from (page.split("/")[-2] for page in pages if page.endswith("/"))
         # A framework that comes in parts, such as jaxlib beside jax.
         parts = {pin.name for pin in needs(build, plan.python, matrix)}
         own = matrix.frameworks[build.name].packages

@@ -1,7 +1,8 @@
 """A framework's builds against the GPU generations, each cell judged by the rules."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -9,19 +10,20 @@ from packaging.version import Version
 from envfit.fit import Part, check, host_of
 from envfit.matrices import Matrix
 from envfit.model.board import Board
-from envfit.model.machine import Gpu, Host, Json, Machine
+from envfit.model.machine import Gpu, Host, Json, Machine, Vendor
 from envfit.model.plan import Support
 from envfit.model.platforms import Platform
 from envfit.model.reason import Reason
 from envfit.model.requirement import Requirement
-from envfit.model.stack import Artifact, Stack
-from envfit.model.versions import Capability, Driver, minor
+from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Stack
+from envfit.model.versions import Capability, Driver, minor, numbers_in
 from envfit.solver.fleet.kinds import collapse
 from envfit.solver.history import newest_first
 
 
 class Column(NamedTuple):
-    capability: Capability
+    # Of another vendor's GPUs, the arch.
+    capability: Capability | str
     generation: str
     # Whether the machine has such a GPU.
     present: bool = False
@@ -33,6 +35,8 @@ class Cell(NamedTuple):
     faults: tuple[str, ...] = ()
     # Whether it has kernels, and the driver or glibc of a machine with this GPU rules it out.
     barred: bool = False
+    # Whether the GPU must pass for another.
+    makeshift: bool = False
 
 
 class Row(NamedTuple):
@@ -78,6 +82,7 @@ class Grid:
             "evidence": row.build.evidence,
             "support": {name: cell.support for name, cell in cells.items()},
             "barred": [name for name, cell in cells.items() if cell.barred],
+            "override": [name for name, cell in cells.items() if cell.makeshift],
             "faults": {name: list(cell.faults) for name, cell in cells.items() if cell.faults},
         }
 
@@ -87,17 +92,24 @@ def grid(
 ) -> Grid:
     """Unless `every_patch`, a patch release is left out if the next one's row says the same."""
     machine, own = machines[0], [host_of(kind.machine, matrix) for kind in collapse(machines)]
-    columns = tuple(_columns({c for host in own for c in host.capabilities}, matrix))
+    # The columns are one vendor's: that of the build that was named, or of most of the machines.
+    named = (v for runtime, v in VENDOR_RUNTIMES.items() if wanted.variant.startswith(str(runtime)))
+    vendor = next(named, None) or Counter(host.vendor for host in own).most_common(1)[0][0]
+    own = [host for host in own if host.vendor == vendor] or own
     # Each column is a machine with that GPU alone, and the newest driver for it.
-    hosts = [
-        host_of(Machine(platform=machine.platform, gpus=(Gpu(name, (capability,)),)), matrix)
-        for capability, name, _ in columns
-    ]
+    gpus = dict(_columns(vendor, own, matrix))
+    columns, bare = tuple(gpus), Machine(platform=machine.platform)
+    alone = (
+        replace(bare, others=(g,)) if g.arch else replace(bare, gpus=(g,)) for g in gpus.values()
+    )
+    hosts = [host_of(one, matrix) for one in alone]
     rows: list[Row] = []
     later: dict[tuple[str, str], object] = {}
     builds = newest_first(wanted.name, machine.platform, matrix)
     for build in sorted(builds, key=_recency, reverse=True):
         if not (build.uses_gpu and wanted.variant in ("", build.variant)):
+            continue
+        if VENDOR_RUNTIMES.get(build.runtime, vendor) != vendor:
             continue
         if not wanted.versions.contains(build.version, prereleases=True):
             continue
@@ -111,16 +123,22 @@ def grid(
 
 
 def _recency(build: Artifact) -> tuple[Version, tuple[int, ...]]:
-    return build.version, build.cuda.release if build.cuda else ()
+    return build.version, build.cuda.release if build.cuda else numbers_in(build.variant)
 
 
-def _columns(owned: set[Capability], matrix: Matrix) -> Iterator[Column]:
+def _columns(vendor: Vendor, own: list[Host], matrix: Matrix) -> Iterator[tuple[Column, Gpu]]:
     """A Jetson takes builds of its own, so it has a column only on a Jetson."""
-    known = matrix.architectures
-    for capability in sorted({*known, *owned}):
+    archs, known = {arch for host in own for arch in host.archs}, matrix.architectures
+    for arch in (row for row in matrix.archs.values() if row.vendor == vendor):
+        gpu = Gpu(arch.generation, (), vendor=vendor, arch=arch.name)
+        if arch.name in archs or not arch.integrated or vendor != "amd":
+            yield Column(arch.name, arch.generation, arch.name in archs), gpu
+    owned = {capability for host in own for capability in host.capabilities}
+    for capability in sorted({*known, *owned}) if vendor == "nvidia" else ():
         row, present = known.get(capability), capability in owned
+        name = row.name if row else "Unknown"
         if present or (row and not row.jetson):
-            yield Column(capability, row.name if row else "Unknown", present)
+            yield Column(capability, name, present), Gpu(name, (capability,))
 
 
 def _row(build: Artifact, own: list[Host], hosts: list[Host], matrix: Matrix) -> Row:
@@ -128,13 +146,13 @@ def _row(build: Artifact, own: list[Host], hosts: list[Host], matrix: Matrix) ->
         return check(Stack((build,)), host, matrix).parts[0]
 
     barred = {
-        capability
+        chip
         for host in own
         for card in host.cards
         if any(_bars(reason, host) for reason in on(host.serving([card])).reasons)
-        for capability in card.capabilities
+        for chip in card.capabilities or card.gpu.chip
     }
-    cells = tuple(_cell(on(host), not barred.isdisjoint(host.capabilities)) for host in hosts)
+    cells = tuple(_cell(on(h), not barred.isdisjoint(h.capabilities or h.archs)) for h in hosts)
     if build.cuda is None:
         return Row(build, cells)
     told = [on(host) for host in own if not host.assumed]
@@ -145,7 +163,9 @@ def _row(build: Artifact, own: list[Host], hosts: list[Host], matrix: Matrix) ->
 
 
 def _bars(reason: Reason, host: Host) -> bool:
-    return reason.rule == "glibc" or (reason.rule in ("driver", "branch") and not host.assumed)
+    return reason.rule in ("glibc", "macos") or (
+        reason.rule in ("driver", "branch") and not host.assumed
+    )
 
 
 def _cell(part: Part, barred: bool) -> Cell:
@@ -156,4 +176,4 @@ def _cell(part: Part, barred: bool) -> Cell:
         return Cell("none", barred=True)
     faults = part.with_effect("refuse", "jit", "avoid")
     always = (f for f in faults if all(python in f.python for python in part.artifact.python))
-    return Cell(support, tuple(fault.summary for fault in always))
+    return Cell(support, tuple(fault.summary for fault in always), makeshift=part.is_makeshift)

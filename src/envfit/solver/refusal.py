@@ -1,19 +1,21 @@
 """Why nothing fits: a headline, with the details as its `because`."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
-from envfit.fit import Fit, check, unusable
+from envfit.fit import Fit, check, reach, unusable
 from envfit.matrices import Matrix
+from envfit.matrices.tables.vendors import CONTAINER
 from envfit.model.machine import Card, Host, Machine
 from envfit.model.platforms import PLATFORMS
 from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
-from envfit.model.stack import Stack
-from envfit.solver import compiled
+from envfit.model.stack import VENDOR_RUNTIMES, Stack
+from envfit.solver import compiled, idle
 from envfit.solver.candidates import best_combination, builds_for, closest, fitting, options_of
-from envfit.solver.choice import choose, is_blocked, wanted_host
+from envfit.solver.choice import choose, is_blocked, wanted_hosts
 from envfit.solver.history import releases
 
 
@@ -21,7 +23,8 @@ def refusal(
     request: Request, machine: Machine, matrix: Matrix, only: Stack | None = None
 ) -> Reason:
     """`only` is as for `choose`."""
-    host = wanted_host(request, machine, matrix)
+    *_, last = hosts = wanted_hosts(request, machine, matrix)
+    host = hosts[0] if last.cards else last
     why = (
         _blocked(host, matrix)
         if is_blocked(request, host)
@@ -43,6 +46,8 @@ def _blocked(host: Host, matrix: Matrix) -> Reason:
         return Reason("refusal.require-gpu", "no-gpu")
     if why.kind == "machine.unknown-gpu":
         return why._replace(because=(Reason("hint.capability"),))
+    if why.kind == "machine.trouble":
+        return why
     details = [Reason("machine.note", found=note) for note in why.found]
     details += [Reason("hint.driver")] if why.kind == "machine.broken-driver" else []
     firsts = (matrix.first_driver(capability, host.windows) for capability in host.capabilities)
@@ -83,9 +88,9 @@ def _alone(wanted: Requirement, request: Request, host: Host, matrix: Matrix) ->
     """Why one framework does not fit by itself."""
     if next(fitting(wanted, request, host, matrix), None):
         return None
-    builds = builds_for(wanted, request, host.machine, matrix)
+    builds = builds_for(wanted, request, host, matrix)
     if not builds:
-        return _no_build(wanted, request, host.machine, matrix)
+        return _no_build(wanted, request, host, matrix)
     part = closest(wanted, request, host, matrix)
     hardest, details = part.reasons[0], part.reasons
     if hardest.rule in ("python", "packages"):
@@ -97,11 +102,21 @@ def _alone(wanted: Requirement, request: Request, host: Host, matrix: Matrix) ->
     kinds = {(b.version.release[:2], b.variant) for b in builds}
     if len(kinds) > 1 or (len(builds) > 1 and hardest.rule not in ("kernels", "libraries")):
         details = (Reason("refusal.closest", artifact=part.artifact, because=details),)
+    details += tuple(_containers(wanted, host, matrix)) if hardest.cause == "gpu-too-new" else ()
     return Reason(kind, hardest.cause, needed=wanted, gpu=hardest.gpu, host=host, because=details)
 
 
-def _no_build(wanted: Requirement, request: Request, machine: Machine, matrix: Matrix) -> Reason:
-    known = releases(wanted.name, matrix)
+def _containers(wanted: Requirement, host: Host, matrix: Matrix) -> Iterator[Reason]:
+    """The vendor's image of the release that was asked for, and whether it would do."""
+    for row in matrix.rows(CONTAINER, matrix.family(wanted.name)) if host.capabilities else ():
+        if wanted.versions and row.version in wanted.versions:
+            reaches = (reach(row.targets, one, row.cuda, matrix) for one in host.capabilities)
+            serves = all(one.support == "native" for one in reaches)
+            yield Reason("known.container" if serves else "known.last-container", found=row)
+
+
+def _no_build(wanted: Requirement, request: Request, host: Host, matrix: Matrix) -> Reason:
+    known, machine = releases(wanted.name, matrix), host.machine
     matching = [b for b in matrix.builds(wanted.name) if b.version in wanted.versions]
     unknown = Reason("refusal.unknown-release", "unknown-release", needed=wanted)
     if not matching:
@@ -114,13 +129,28 @@ def _no_build(wanted: Requirement, request: Request, machine: Machine, matrix: M
     if wanted.variant and not any(build.variant == wanted.variant for build in matching):
         variants = sorted({build.variant for build in matching})
         return unknown._replace(because=(Reason("known.variants", found=variants),))
-    on_cpu = request.cpu or machine.lacks_gpu
+    on_cpu = request.cpu or not (host.cards or machine.driver_state == "broken")
+    meant = host if host.cards else host.serving(host.present)
+    has_cpu = not all(build.uses_gpu for build in matching)
+    foreign = meant.archs or (
+        host.cards
+        and all(VENDOR_RUNTIMES.get(b.runtime, host.vendor) != host.vendor for b in matching)
+    )
+    if foreign and not (wanted.variant or request.cpu or (on_cpu and has_cpu)):
+        others = [name for name in idle.served_by(meant, matrix) if name != wanted.name]
+        said = (Reason("known.frameworks", found=others),) if others else ()
+        why = Reason("refusal.no-vendor-build", "wrong-vendor-build", needed=wanted, host=meant)
+        return why._replace(because=said)
     if on_cpu and all(
         build.uses_gpu for build in matching if wanted.variant in ("", build.variant)
     ):
         return Reason("refusal.needs-gpu", "no-gpu", needed=wanted)
     elsewhere = [
-        p for p in PLATFORMS if builds_for(wanted, request, replace(machine, platform=p), matrix)
+        platform
+        for platform in PLATFORMS
+        if builds_for(
+            wanted, request, replace(host, machine=replace(machine, platform=platform)), matrix
+        )
     ]
     return Reason(
         "refusal.no-cpu-build" if on_cpu or wanted.variant == "cpu" else "refusal.no-gpu-build",

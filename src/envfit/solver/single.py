@@ -32,7 +32,7 @@ def _passed_over(case: Case, fit: Fit | None) -> Iterator[Reason]:
         return
     for number, wanted in enumerate(request.frameworks):
         chosen = fit.artifacts[number] if fit else None
-        for build in builds_for(wanted, request, machine, matrix):
+        for build in builds_for(wanted, request, host, matrix):
             if chosen and (build is chosen or build.version < chosen.version):
                 continue
             part = checked(build, request, host, matrix)

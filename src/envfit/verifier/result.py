@@ -28,12 +28,13 @@ class Check(NamedTuple):
 class Device(NamedTuple):
     name: str
     capability: str | None = None
+    arch: str | None = None
 
 
 class Framework(NamedTuple):
     name: str
     title: str
-    # Both None if the import failed. The backend is cuda, directml or cpu.
+    # Both None if the import failed. The backend is a runtime, or cpu.
     version: str | None = None
     backend: str | None = None
     gpus: tuple[Device, ...] = ()

@@ -8,7 +8,7 @@ from envfit.environments.receipt import Receipt
 from envfit.errors import InputError
 from envfit.matrices import Matrix
 from envfit.matrices.tables.frameworks import About
-from envfit.model.machine import Json
+from envfit.model.machine import Host, Json
 from envfit.verifier import verdict
 from envfit.verifier.activation import Activation
 from envfit.verifier.extensions import Subject, import_checks, subjects
@@ -32,6 +32,10 @@ class Trial:
     matrix: Matrix
     # How many GPUs the plan serves, if this is the machine that it was made for.
     promised: int | None = None
+    # This host's other vendors' GPUs; and the archs that the environment was made for, if known.
+    hosts: Sequence[Host] = ()
+    archs: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     logs: list[str] = field(default_factory=list)
 
@@ -63,8 +67,11 @@ class Trial:
         self._extensions(present, gpus)
 
         checks = self.checks + verdict.idle_gpus(frameworks, gpus, named)
+        checks += verdict.other_vendors(frameworks, gpus, self.hosts, self.matrix) * (not self.cpu)
         status, summary = verdict.conclude(frameworks, checks)
-        notes = verdict.notes(frameworks, checks, gpus, self.environment.prefix.resolve())
+        notes = self.notes + verdict.notes(
+            frameworks, checks, gpus, self.environment.prefix.resolve()
+        )
         if status != "passed" and self.activation.unrun_scripts:
             notes.append("Its activation scripts were not run. To include them, activate it first.")
         return Verification(
@@ -90,10 +97,12 @@ class Trial:
         runs = [probe(0)]
         facts = ("import" in runs[0].stages and runs[0].stages["import"].value) or {}
         gpus = cuda_gpus if facts.get("backend") != "cpu" else ()
-        if facts.get("backend") == "directml" and not self.cpu:
-            gpus = tuple(map(Device, runs[0].stages["libraries"].value or ()))
-        runs += map(probe, range(1, len(gpus) if facts else 0))
-        for index, run in enumerate(runs):
+        if facts.get("backend", "cuda") not in ("cuda", "cpu") and not self.cpu:
+            listed = runs[0].stages.get("libraries", Stage(0)).value or ()
+            gpus = tuple(Device(name, None, arch or None) for name, arch in listed)
+        numbers = self._served(about, gpus) if facts else [0]
+        runs = [runs[0] if index == 0 else probe(index) for index in numbers]
+        for index, run in zip(numbers, runs, strict=True):
             checks = read_run(run, about.framework, index if gpus else None, self.cpu)
             if gpus:
                 checks = [within_limits(one, run, gpus[index], self.matrix) for one in checks]
@@ -104,6 +113,16 @@ class Trial:
         libraries = cuda_libraries(path for run in runs for path in run.mapped)
         version, backend = facts.get("version"), facts.get("backend")
         return Framework(about.framework, about.title, version, backend, gpus, libraries)
+
+    def _served(self, about: About, gpus: Sequence[Device]) -> list[int]:
+        """On Windows an integrated GPU cannot be hidden beforehand, and is no one's failure."""
+        own = [number for number, gpu in enumerate(gpus) if gpu.arch in self.archs]
+        if own and own[0]:
+            self.notes.append(
+                f"{about.title} takes the {gpus[0].name} first, which this environment is not for. "
+                f"Set HIP_VISIBLE_DEVICES={','.join(map(str, own))}."
+            )
+        return own or list(range(len(gpus) or 1))
 
     def _extensions(self, present: Sequence[About], gpus: Sequence[Device]) -> None:
         """Where a framework cannot be imported, neither can they."""

@@ -4,6 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from envfit.explain.names import trouble
+from envfit.matrices import Matrix
+from envfit.model.machine import Host
+from envfit.model.stack import VENDOR_RUNTIMES
+from envfit.solver.candidates import has_build
 from envfit.verifier import runner
 from envfit.verifier.problems import problems
 from envfit.verifier.result import Check, Device, Framework, Status
@@ -22,6 +27,27 @@ def idle_gpus(frameworks: Sequence[Framework], gpus: Sequence[Device], named: bo
     return [
         Check("devices", "failed", f.name, None, detail) for f in frameworks if f.backend == "cpu"
     ]
+
+
+def other_vendors(
+    frameworks: Sequence[Framework], gpus: Sequence[Device], hosts: Sequence[Host], matrix: Matrix
+) -> list[Check]:
+    """A failure for each build that has no GPU, on a machine with one that it should have."""
+    cards = [host for host in hosts if not all(card.gpu.integrated for card in host.cards)]
+    names = [gpu.name for gpu in gpus] + [host.cards[0].gpu.name for host in cards]
+    on_cpu, found = not gpus and all(one.backend == "cpu" for one in frameworks), []
+    for framework in (one for one in frameworks if one.backend and not one.gpus):
+        vendor, detail = VENDOR_RUNTIMES.get(framework.backend), ""
+        if own := next((host for host in hosts if host.vendor == vendor), None):
+            gpu = own.cards[0].gpu
+            why = trouble(gpu, own.machine.platform) if gpu.trouble else ""
+            detail = f"It does not list the {gpu.name}. {why}".strip()
+        elif vendor and names:
+            detail = f"It is built for another vendor's GPUs than the {names[0]}."
+        elif on_cpu and any(has_build(framework.name, host, matrix) for host in cards):
+            detail = f"It {_CPU_ONLY}. If that is what you want, add --cpu."
+        found += [Check("devices", "failed", framework.name, None, detail)] if detail else []
+    return found
 
 
 def conclude(frameworks: Sequence[Framework], checks: Sequence[Check]) -> tuple[Status, str]:
@@ -62,7 +88,7 @@ def notes(
             folders = ", ".join(outside)
             found.append(f"{framework.title} loaded CUDA from outside the environment: {folders}.")
     found += dict.fromkeys(check.detail for check in checks if check.limit)
-    slow = [c for c in checks if c.gpu is not None and c.seconds >= runner.PATIENCE]
+    slow = [c for c in checks if gpus and c.gpu is not None and c.seconds >= runner.PATIENCE]
     if slowest := max(slow, key=lambda check: check.seconds, default=None):
         advice = " If it needs longer, raise --timeout." if slowest.status == "failed" else ""
         found.append(

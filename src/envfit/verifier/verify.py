@@ -7,6 +7,7 @@ from pathlib import Path
 from envfit.environments.find import find_environment
 from envfit.environments.receipt import Receipt
 from envfit.errors import InputError, did_you_mean
+from envfit.fit import hosts_of
 from envfit.hardware.detect import detect_host
 from envfit.matrices import Matrix
 from envfit.verifier.activation import Activation, activate
@@ -46,7 +47,10 @@ def run_checks(
     if not on_gpu:
         activation.variables["CUDA_VISIBLE_DEVICES"] = ""
     promised = _promised(receipt, matrix) if receipt and on_gpu and not cpu else None
-    trial = Trial(environment, activation, cpu, timeout, progress, matrix, promised)
+    hosts = hosts_of(detect_host(matrix), matrix) if on_gpu and not cpu else []
+    others = [h for h in hosts if h.archs and any(card.gpu.visible for card in h.cards)]
+    archs = receipt.archs if receipt else []
+    trial = Trial(environment, activation, cpu, timeout, progress, matrix, promised, others, archs)
     return trial.run(candidates, named=bool(named))
 
 

@@ -5,7 +5,7 @@ libraries that the loader would miss or would take from elsewhere. It must run o
 imports no more than Python has already, until it has work to do.
 """
 
-# ruff: noqa: PTH110, PTH112, PTH118, PTH119, PTH121
+# ruff: noqa: PTH110, PTH112, PTH118, PTH119, PTH121, PTH208
 
 import os
 import sys
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 ORDER = "CUDA_DEVICE_ORDER"
+OF_AMD = (ROCR, OVERRIDE) = ("ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
+_KFD = "/sys/class/kfd/kfd/topology/nodes"
 _kept: "List[object]" = []
 
 
@@ -48,7 +50,37 @@ def variables(config: "Config", given: "Mapping[str, str]") -> "Dict[str, str]":
         changes["PATH"] = os.pathsep.join(config["path"] + others)
     if config["cards"]:
         changes.update(_hiding(config, given))
+    if config.get("amd"):
+        changes.update(_for_amd(config["amd"], given))
     return changes
+
+
+def _for_amd(config: "Config", given: "Mapping[str, str]") -> "Mapping[str, str]":
+    """By this machine's cards: on another, the plan's numbers and its stand-in would do harm."""
+    present, planned = _amd_archs(), config["archs"]
+    changes: "Dict[str, str]" = {} if present else dict(config["env"])
+    kept = [number for number, arch in enumerate(present) if not planned.get(arch)]
+    # HIP's variable counts among the cards that this one leaves.
+    if 0 < len(kept) < len(present) and not {"HIP_VISIBLE_DEVICES", VISIBLE} & set(given):
+        changes[ROCR] = ",".join(map(str, kept))
+    if OVERRIDE in config["env"] and kept and all(present[number] in planned for number in kept):
+        changes[OVERRIDE] = config["env"][OVERRIDE]
+    return {name: value for name, value in changes.items() if name not in given}
+
+
+def _amd_archs() -> "List[str]":
+    """Of each card that this process may use, in the runtime's order."""
+    archs = []
+    for node in sorted(os.listdir(_KFD), key=int) if os.path.isdir(_KFD) else ():
+        try:
+            with open(os.path.join(_KFD, node, "properties")) as file:  # noqa: PTH123
+                values = dict(line.split()[:2] for line in file if " " in line)
+        except OSError:  # a job's control group withholds it
+            continue
+        number = int(values.get("gfx_target_version", 0))
+        if number and os.path.exists(f"/dev/dri/renderD{values.get('drm_render_minor')}"):
+            archs.append(f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}")
+    return archs
 
 
 def _hiding(config: "Config", given: "Mapping[str, str]") -> "Mapping[str, str]":

@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from packaging.version import Version
 
 from envfit import codec
 from envfit.errors import InputError, did_you_mean
+from envfit.hardware import other_gpus
 from envfit.hardware.files.smi import windows_only
 from envfit.hardware.gpu_names import identify, one_line
+from envfit.hardware.other_gpus import maker_of
 from envfit.matrices import Matrix
-from envfit.model.fields import AnyText, any_text, like, one_of
-from envfit.model.machine import UNKNOWN_KEYS, DriverState, Gpu, Json, Machine
+from envfit.model.fields import AnyText, Name, any_text, like, one_of
+from envfit.model.machine import UNKNOWN_KEYS, DriverState, Gpu, Json, Machine, Trouble
 from envfit.model.platforms import PLATFORMS, Platform
 from envfit.model.versions import Capability, Driver, version
 
 T = TypeVar("T")
+_MACOS = like(r"[1-9][0-9](\.[0-9]{1,2}){0,2}", "14.5")
 _UUID = re.compile(r"[\w/-]{1,80}", re.ASCII)
 
 
@@ -72,6 +76,18 @@ class _GpuRow(NamedTuple):
     data_centre: bool | None = None
 
 
+class _OtherRow(NamedTuple):
+    name: _Name | None = None
+    vendor: Literal["amd", "intel", "apple"] | None = None
+    arch: Name | None = None
+    integrated: bool | None = None
+    bus_id: Annotated[str, _typed(like(r"[\w:.]{1,20}", "0000:01:00.0"))] | None = None
+    pci_id: _PciId | None = None
+    memory_mib: int | None = None
+    visible: bool | None = None
+    trouble: Trouble | None = None
+
+
 class _MachineRow(NamedTuple):
     gpus: tuple[_GpuRow, ...]
     schema: int | None = None
@@ -84,7 +100,9 @@ class _MachineRow(NamedTuple):
     driver_state: DriverState | None = None
     cuda_ceiling: _Version | None = None
     glibc: _Version | None = None
+    macos: Annotated[Version, _typed(lambda text: version(_MACOS(text)))] | None = None
     other_gpus: tuple[_Name, ...] | None = None
+    others: tuple[_OtherRow, ...] | None = None
     probe: _Name | None = None
     notes: tuple[Annotated[str, _note], ...] | None = None
 
@@ -122,6 +140,7 @@ def _unknown_keys(document: Json) -> dict[str, str]:
     tables = [
         (document, _MachineRow._fields),
         *((gpu, _GpuRow._fields) for gpu in document["gpus"]),
+        *((gpu, _OtherRow._fields) for gpu in document.get("others") or ()),
     ]
     return {
         one_line(key): did_you_mean(key, known)
@@ -131,12 +150,16 @@ def _unknown_keys(document: Json) -> dict[str, str]:
 
 
 def _machine(row: _MachineRow, notes: tuple[str, ...], matrix: Matrix) -> Machine:
-    gpus = tuple([_gpu(gpu, matrix) for gpu in row.gpus])
+    foreign = [gpu for gpu in row.gpus if not gpu.capability and maker_of(gpu.name or "")]
+    gpus = tuple([_gpu(gpu, matrix) for gpu in row.gpus if gpu not in foreign])
+    names = (*(row.other_gpus or ()), *(gpu.name for gpu in foreign))
+    others = tuple(_other(one, matrix) for one in row.others or map(_OtherRow, names))
     state = row.driver_state or ("ok" if gpus or row.driver else "missing")
     if state == "broken" and not gpus:
         # A broken driver hides its GPUs; it must never pass for a machine that has none.
         gpus = (identify("", matrix),)
     usual: Platform = "win-64" if row.driver and windows_only(row.driver) else "linux-64"
+    usual = "osx-arm64" if any(gpu.vendor == "apple" for gpu in others) else usual
     return Machine(
         name=row.name or "host",
         platform=row.platform or usual,
@@ -145,7 +168,8 @@ def _machine(row: _MachineRow, notes: tuple[str, ...], matrix: Matrix) -> Machin
         driver_state=state,
         cuda_ceiling=row.cuda_ceiling,
         glibc=row.glibc,
-        other_gpus=row.other_gpus or (),
+        others=others,
+        macos=row.macos,
         probe=row.probe or "file",
         notes=(row.notes or ()) + notes,
         hostname=row.hostname,
@@ -165,4 +189,19 @@ def _gpu(row: _GpuRow, matrix: Matrix) -> Gpu:
         row.mig_uuids or (),
         row.visible is not False,
         known.data_centre if row.data_centre is None else row.data_centre,
+    )
+
+
+def _other(row: _OtherRow, matrix: Matrix) -> Gpu:
+    """A cloud's accelerator of no known maker is left idle, like a card that the rows lack."""
+    name = row.name or ""
+    known = other_gpus.identify(name, matrix, row.vendor, row.pci_id or "", row.arch or "")
+    known = known or Gpu(name, (), vendor="amd")
+    return replace(
+        known,
+        integrated=known.integrated if row.integrated is None else row.integrated,
+        bus_id=row.bus_id,
+        memory_mib=row.memory_mib,
+        visible=row.visible is not False,
+        trouble=row.trouble or "",
     )

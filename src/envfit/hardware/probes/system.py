@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from envfit.hardware.other_gpus import BY_PCI_ID
 from envfit.hardware.probes.answer import Answer, driver_or_none
 from envfit.matrices import Matrix
 from envfit.model.machine import Gpu
@@ -17,7 +18,6 @@ from envfit.model.versions import version
 
 ROOT = Path("/")
 NVIDIA = "10de"
-OTHER_VENDORS = {"1002": "AMD", "8086": "Intel"}
 
 
 class Device(NamedTuple):
@@ -36,7 +36,7 @@ class Device(NamedTuple):
         return replace(identify("", matrix, pci_id=self.pci_id), bus_id=self.bus_id)
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     """These files come and go with drivers, and containers mask some."""
     try:
         return path.read_text("utf-8", errors="replace").strip()
@@ -55,7 +55,7 @@ def native_platform() -> Platform | None:
 def host_platform(root: Path) -> Platform | None:
     """The same, but that it tells WSL2 from Linux."""
     found = native_platform()
-    kernel = _text(root / "proc/sys/kernel/osrelease").lower()
+    kernel = text_of(root / "proc/sys/kernel/osrelease").lower()
     # A kernel that the user built may have any name, but it reaches the GPU through /dev/dxg.
     in_wsl = "microsoft" in kernel or (root / "dev/dxg").exists()
     return "wsl" if found == "linux-64" and in_wsl else found
@@ -74,31 +74,20 @@ def in_container(root: Path) -> bool:
 def pci_devices(root: Path) -> list[Device]:
     found = []
     for folder in sorted(root.glob("sys/bus/pci/devices/*")):
-        vendor = _text(folder / "vendor")[2:]
+        vendor = text_of(folder / "vendor")[2:]
         # AMD's Instinct cards are accelerators; so are Intel's NPUs, which are no GPU.
         classes = ("0x03", "0x12") if vendor == "1002" else ("0x03",)
-        if vendor in (NVIDIA, *OTHER_VENDORS) and _text(folder / "class").startswith(classes):
+        if vendor in (NVIDIA, *BY_PCI_ID) and text_of(folder / "class").startswith(classes):
             link = folder / "driver"
             module = link.resolve().name if link.exists() else ""
-            found.append(Device(vendor, _text(folder / "device")[2:], folder.name, module=module))
+            found.append(Device(vendor, text_of(folder / "device")[2:], folder.name, module=module))
     return found
-
-
-def other_name(device: Device, root: Path) -> str:
-    """The name of an AMD or Intel card, from the system's own list of PCI ids if it has one."""
-    if device.name:
-        return device.name
-    listed = _text(root / "usr/share/hwdata/pci.ids") or _text(root / "usr/share/misc/pci.ids")
-    section = re.search(rf"\n{device.vendor}  .*((?:\n[\t#].*)*)", listed)
-    entry = section and re.search(rf"\n\t{device.pci_id}  (?:.*\[)?([^]\n]+)", section[1])
-    name = entry[1] if entry else f"GPU ({device.vendor}:{device.pci_id})"
-    return f"{OTHER_VENDORS[device.vendor]} {name}"
 
 
 def ask_proc(root: Path, devices: list[Device], matrix: Matrix) -> Answer | None:
     """What the kernel module says of itself; None if it isn't loaded."""
     folder = root / "proc/driver/nvidia"
-    number = re.search(r"Kernel Module(?: for \w+)? +([\d.]+)", _text(folder / "version"))
+    number = re.search(r"Kernel Module(?: for \w+)? +([\d.]+)", text_of(folder / "version"))
     if number is None:
         return None
 
@@ -106,7 +95,7 @@ def ask_proc(root: Path, devices: list[Device], matrix: Matrix) -> Answer | None
 
     gpus, ids = [], {device.bus_id: device.pci_id for device in devices}
     for card in sorted(folder.glob("gpus/*")):
-        text = _text(card / "information")
+        text = text_of(card / "information")
         # Until something has opened the GPU, old drivers print "Unknown" and "GPU-????".
         name = re.search(r"Model:[ \t]*(?!Unknown)(\S.*)", text)
         uuid = re.search(r"GPU-[0-9a-f-]{36}", text)
@@ -117,8 +106,8 @@ def ask_proc(root: Path, devices: list[Device], matrix: Matrix) -> Answer | None
 
 def ask_tegra(root: Path, matrix: Matrix) -> Answer | None:
     """A Jetson's GPU is not on the PCI bus, and before JetPack 6 it has no NVML."""
-    compatible = _text(root / "proc/device-tree/compatible").split("\0")
-    release = re.match(r"# R(\d+) .*?REVISION: (\d+)", _text(root / "etc/nv_tegra_release"))
+    compatible = text_of(root / "proc/device-tree/compatible").split("\0")
+    release = re.match(r"# R(\d+) .*?REVISION: (\d+)", text_of(root / "etc/nv_tegra_release"))
     if not release and not any(word.startswith("nvidia,tegra") for word in compatible):
         return None
 
@@ -128,7 +117,7 @@ def ask_tegra(root: Path, matrix: Matrix) -> Answer | None:
     for chip in matrix.rows(CHIP):
         if chip.device_tree in compatible:
             names = (name for row in matrix.rows(GPU) if row.chip == chip.name for name in row.arm)
-            model = _text(root / "proc/device-tree/model").strip("\0")
+            model = text_of(root / "proc/device-tree/model").strip("\0")
             gpu = Gpu(model or next(names, chip.name), (chip.capability,))
     if not release:
         note = "Jetson Linux, which holds the driver, was not found: no /etc/nv_tegra_release."

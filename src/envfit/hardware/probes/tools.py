@@ -1,4 +1,4 @@
-"""Asks programs: nvidia-smi, and on Windows PowerShell for the cards that have no driver."""
+"""Asks programs: nvidia-smi, and on Windows PowerShell for the cards that NVML does not list."""
 
 import os
 import re
@@ -47,6 +47,14 @@ def _run(command: list[str], timeout: float) -> str:
         return text
 
 
+def ask(command: list[str], timeout: float) -> str:
+    """Nothing, from a program that is absent or stuck."""
+    try:
+        return _run(command, timeout)
+    except TimeoutError:
+        return ""
+
+
 def ask_smi(matrix: Matrix, root: Path, timeout: float) -> Answer | None:
     """None if there is no nvidia-smi, or it prints nothing that is known."""
     if sys.platform == "win32":
@@ -81,9 +89,6 @@ def ask_smi(matrix: Matrix, root: Path, timeout: float) -> Answer | None:
 def windows_devices(timeout: float) -> list[Device]:
     """The display cards on the PCI bus, from Windows or from inside WSL2."""
     shell = shutil.which("powershell.exe")
-    try:
-        text = _run([shell, "-NoProfile", "-Command", _LIST_CARDS], timeout) if shell else ""
-    except TimeoutError:
-        return []
+    text = ask([shell, "-NoProfile", "-Command", _LIST_CARDS], timeout) if shell else ""
     found = re.findall(r"VEN_([0-9A-F]{4})&DEV_([0-9A-F]{4})[^|\n]*\|(.*)", text)
     return [Device(vendor.lower(), card.lower(), name=name.strip()) for vendor, card, name in found]

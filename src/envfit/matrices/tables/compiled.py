@@ -33,6 +33,8 @@ class Compiled(NamedTuple):
     # The package that had its module and its kernels before `versions`.
     earlier: Name = ""
     cpu: bool = False
+    # Beside CUDA, those on whose GPUs it computes. If None, only its CPU kernels work there.
+    runtimes: tuple[Name, ...] | None = None
     # Whether a release works only with the other packages of its time, though it caps few.
     dates: bool = False
     at_run_time: Literal["", "compiler", "nvcc"] = ""

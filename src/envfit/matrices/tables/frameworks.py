@@ -41,7 +41,8 @@ class Era(NamedTuple):
 ERA = Table("era", Era, key=("framework", "versions"), files=("frameworks/{framework}/about.toml",))
 
 
-_LAYERS = tuple(f"frameworks/{{framework}}/{n}.toml" for n in ("published", "measured", "tried"))
+_KINDS = ("published", "vendors", "measured", "tried")
+_LAYERS = tuple(f"frameworks/{{framework}}/{n}.toml" for n in _KINDS)
 
 
 class Release(NamedTuple):
@@ -116,6 +117,8 @@ class IndexRow(NamedTuple):
     title: str
     url: Annotated[str, like(r"https?://[^\s@?#]*[^\s@?#/]", "https://host/path, with no password")]
     source: str
+    # Patterns for the packages whose pages a build lists in case its wheel needs them.
+    optional: tuple[str, ...] = ()
 
 
 INDEX = Table("index", IndexRow, key=("name",), files=("indexes.toml",))

@@ -83,6 +83,7 @@ def _packages(stack: Fit, python: Version) -> str:
         [
             (
                 _identity(v.artifact),
+                v.installed.archs,
                 [c.cap for c in v.libraries],
                 sorted(_remedies(v, python)),
                 _compiled(v, python),
@@ -96,6 +97,7 @@ def _serves(model: Fit, stack: Fit, python: Version) -> bool:
     """Whether another machine's packages do as well: the same builds, with no remedy lacking."""
     return all(
         theirs.artifact is own.artifact
+        and theirs.installed.archs == own.installed.archs
         and _compiled(own, python) == _compiled(theirs, python)
         and _remedies(own, python) <= _remedies(theirs, python)
         and all(

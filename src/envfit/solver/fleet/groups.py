@@ -114,7 +114,8 @@ def release_groups(prospects: Sequence[Prospect], earlier: Earlier) -> Iterator[
 def _precedence(prospect: Prospect) -> tuple[int, Versions, str]:
     """Ties go by the hardware, so that neither names nor their order change an answer."""
     versions, machine = prospect.alone.versions, prospect.kind.machine
-    hardware = (machine.platform, prospect.alone.host.capabilities, machine.driver, machine.glibc)
+    host = prospect.alone.host
+    hardware = machine.platform, host.capabilities, machine.driver, machine.glibc, host.archs
     return _newness(versions, prospect), versions, repr(hardware)
 
 

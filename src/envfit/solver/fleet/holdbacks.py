@@ -65,7 +65,7 @@ def _obstacle(prospect: Prospect, request: Request, goal: Versions) -> Reason:
     machine, matrix, alone = prospect.kind.machine, prospect.matrix, prospect.alone
     request = pinned(request, goal)
     for wanted in request.frameworks:
-        exists = builds_for(wanted, request, machine, matrix)
+        exists = builds_for(wanted, request, alone.host, matrix)
         if exists and not any(fitting(wanted, request, alone.host, matrix)):
             return closest(wanted, request, alone.host, matrix).reasons[0]
     fit = choose(request, machine, matrix)

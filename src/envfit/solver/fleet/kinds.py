@@ -23,7 +23,8 @@ def kind_of(machine: Machine) -> Hashable:
         machine.driver_state,
         machine.cuda_ceiling,
         machine.glibc,
-        machine.other_gpus,
+        machine.macos,
+        tuple((g.name, g.arch, g.visible, g.integrated, g.trouble) for g in machine.others),
         machine.cpu,
         machine.probe == "flags",
     )

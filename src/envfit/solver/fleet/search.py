@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from envfit.matrices import Matrix
-from envfit.model.plan import Plan, hiding, without_hiding
+from envfit.model.plan import Plan, of_the_host, of_the_stack
 from envfit.model.reason import Reason
 from envfit.model.request import Request
 from envfit.solver.answer import Answer, Offer
@@ -100,7 +100,7 @@ def _alike(group: Group, earlier: Earlier, explained: bool) -> Iterator[list[Pla
                 model,
                 machines=prospect.kind.names,
                 platform=own.platform,
-                env=without_hiding(model) + hiding(own),
+                env=of_the_stack(model) + of_the_host(own),
                 gpus=own.gpus,
                 capabilities=own.capabilities,
                 min_driver=own.min_driver,
@@ -117,7 +117,7 @@ def _joined(plans: Sequence[Plan]) -> Plan:
     for plan in plans:
         more = [Reason("why.driver", driver=plan.min_driver)] if plan.min_driver != least else []
         notes += (note._replace(machines=plan.machines) for note in (*plan.notes, *more))
-    gpus = {(f.gpu.name, f.gpu.capabilities, *f[1:]): f for plan in plans for f in plan.gpus}
+    gpus = {(f.gpu.name, f.gpu.chip, *f[1:]): f for plan in plans for f in plan.gpus}
     return replace(
         plans[0],
         machines=tuple(name for plan in plans for name in plan.machines),

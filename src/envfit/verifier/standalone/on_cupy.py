@@ -15,12 +15,16 @@ def start(cpu: bool) -> "CuPy":
 
 
 class CuPy:
-    backend = "cuda"
     optional = ()
 
     def __init__(self, cupy: Any) -> None:
         self.cupy = cupy
         self.version = cupy.__version__
+        self.backend = "rocm" if getattr(cupy.cuda.runtime, "is_hip", False) else "cuda"
+
+    def own_gpus(self) -> List[Tuple[str, str]]:
+        cards = map(self.cupy.cuda.runtime.getDeviceProperties, range(self.count()))
+        return [(card["name"].decode(), "") for card in cards]
 
     def load(self) -> None:
         # From 13 on, these are loaded when first named.
@@ -29,6 +33,8 @@ class CuPy:
 
     def use_gpu(self, index: int) -> None:
         self.cupy.cuda.runtime.getDeviceCount()  # raises if there is none
+        if self.backend != "cuda":
+            self.cupy.cuda.Device(index).use()
 
     def count(self) -> int:
         return int(self.cupy.cuda.runtime.getDeviceCount())

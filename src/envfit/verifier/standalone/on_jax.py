@@ -6,8 +6,13 @@ from pathlib import Path
 from typing import Any, List, Optional, Tuple
 
 Answer = Tuple[List[float], str]
-# CUDA support is a plugin, or was part of jaxlib.
-_CUDA_FILES = ("jax_plugins/xla_cuda*/*.so", "jaxlib/cuda/*.so", "jaxlib/*cusolver*.so")
+# GPU support is a plugin, or was part of jaxlib.
+_FILES = (
+    ("cuda", "jax_plugins/xla_cuda*/*.so"),
+    ("cuda", "jaxlib/cuda/*.so"),
+    ("cuda", "jaxlib/*cusolver*.so"),
+    ("rocm", "jax_plugins/xla_rocm*/*.so"),
+)
 
 
 def start(cpu: bool) -> "Jax":
@@ -27,8 +32,12 @@ class Jax:
     def __init__(self, jax: Any) -> None:
         self.jax = jax
         self.version = jax.__version__
-        cuda = any(any(Path(folder).glob(name)) for folder in sys.path for name in _CUDA_FILES)
-        self.backend = "cuda" if cuda else "cpu"
+        found = (b for b, name in _FILES for folder in sys.path if any(Path(folder).glob(name)))
+        self.backend = next(found, "cpu")
+
+    def own_gpus(self) -> List[Tuple[str, str]]:
+        devices = self.jax.local_devices(backend="gpu")
+        return [(d.device_kind, getattr(d, "compute_capability", "")) for d in devices]
 
     def load(self) -> None:
         # One call loads the libraries and starts the GPU, and only its first error says why not.
@@ -40,6 +49,8 @@ class Jax:
     def use_gpu(self, index: int) -> None:
         if self.error:
             raise self.error
+        if self.backend != "cuda":
+            self.device = self.jax.local_devices(backend="gpu")[index]
 
     def count(self) -> int:
         return len(self.jax.local_devices(backend="gpu"))

@@ -3,6 +3,8 @@
 import importlib
 import os
 import re
+import sys
+from pathlib import Path
 from typing import Any, Callable, List, Tuple
 
 Answer = Tuple[List[float], str]
@@ -24,10 +26,19 @@ class TensorFlow:
         self.version = tf.__version__
         self.release = tuple(int(number) for number in re.findall(r"\d+", self.version)[:2])
         self.backend = "cuda" if tf.test.is_built_with_cuda() else "cpu"
+        if getattr(tf.test, "is_built_with_rocm", bool)():
+            self.backend = "rocm"
+        elif any(any(Path(folder).glob("tensorflow-plugins/libmetal*")) for folder in sys.path):
+            self.backend = "metal"
         built: Any = getattr(tf.sysconfig, "get_build_info", dict)()
         self.cuda = built.get("cuda_version")
-        # Until 2.9 it compiled kernels only on request.
-        self.optional = ("kernel",) if self.release < (2, 9) else ()
+        # Until 2.9 it compiled kernels only on request, and Apple's plugin has no compiler.
+        self.optional = ("kernel",) if self.release < (2, 9) or self.backend == "metal" else ()
+
+    def own_gpus(self) -> List[Tuple[str, str]]:
+        self.gpus = self.tf.config.experimental.list_physical_devices("GPU")
+        details: Any = getattr(self.tf.config.experimental, "get_device_details", lambda gpu: {})
+        return [(details(gpu).get("device_name", gpu.name), "") for gpu in self.gpus]
 
     def count(self) -> int:
         return len(self.tf.config.experimental.list_physical_devices("GPU"))
@@ -103,7 +114,7 @@ class Eager(TensorFlow):
     def use_gpu(self, index: int) -> None:
         if not self.gpus:
             raise RuntimeError("TensorFlow lists no GPU")
-        self.device = "/device:GPU:0"
+        self.device = f"/device:GPU:{0 if self.backend == 'cuda' else index}"
 
     def run(self, operation: Callable[..., Any], *arrays: Any) -> Tuple[Any, str]:
         self.tf.config.set_soft_device_placement(False)
@@ -135,10 +146,10 @@ class Graph(TensorFlow):
         if getattr(tf.test, "is_built_with_dml", bool)():
             self.backend = "directml"
 
-    def own_gpus(self) -> List[str]:
+    def own_gpus(self) -> List[Tuple[str, str]]:
         listing = importlib.import_module("tensorflow.python.client.device_lib")
         devices = listing.list_local_devices(self.config)
-        return [d.physical_device_desc or d.name for d in devices if d.device_type == "DML"]
+        return [(d.physical_device_desc or d.name, "") for d in devices if d.device_type == "DML"]
 
     def load(self) -> None:
         if self.release >= (1, 14):  # earlier releases link the libraries

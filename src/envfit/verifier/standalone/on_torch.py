@@ -21,12 +21,30 @@ class Torch:
         self.torch = torch
         self.version = torch.__version__
         self.cuda = torch.version.cuda
-        self.backend = "cuda" if self.cuda else "cpu"
+        mps = getattr(torch.backends, "mps", None)
+        built = {
+            "cuda": self.cuda,
+            "rocm": getattr(torch.version, "hip", None),
+            "xpu": getattr(torch.version, "xpu", None) or "+xpu" in self.version,
+            "metal": mps and mps.is_built(),
+        }
+        self.backend = next((name for name, holds in built.items() if holds), "cpu")
+
+    def own_gpus(self) -> List[Tuple[str, str]]:
+        torch = self.torch
+        if self.backend == "metal":
+            return [("Apple GPU", "")] if torch.backends.mps.is_available() else []
+        api = torch.xpu if self.backend == "xpu" else torch.cuda
+        cards = map(api.get_device_properties, range(api.device_count()))
+        return [(c.name, getattr(c, "gcnArchName", "").partition(":")[0]) for c in cards]
 
     def load(self) -> None:
         self.torch.backends.cudnn.version()  # raises if another cuDNN was loaded in its place
 
     def use_gpu(self, index: int) -> None:
+        if self.backend != "cuda":  # ROCm's build calls its GPUs by CUDA's name
+            self.device = {"rocm": f"cuda:{index}", "xpu": f"xpu:{index}"}.get(self.backend, "mps")
+            return
         if not self.torch.cuda.is_available():
             self.torch.cuda.init()  # for its error, which says why
             raise RuntimeError("torch.cuda.is_available() is False")
@@ -61,7 +79,7 @@ class Torch:
             loss.backward()
             optimizer.step()
             losses.append(loss.item())
-        return losses, "gpu" if loss.is_cuda else "cpu"
+        return losses, _place(loss)
 
     def kernel(self, values: Any) -> Answer:
         x = self._put(values)
@@ -81,4 +99,8 @@ def _wave(x: Any) -> Any:
 
 
 def _answer(tensor: Any) -> Answer:
-    return tensor.cpu().reshape(-1).tolist(), "gpu" if tensor.is_cuda else "cpu"
+    return tensor.cpu().reshape(-1).tolist(), _place(tensor)
+
+
+def _place(tensor: Any) -> str:
+    return "cpu" if str(tensor.device) == "cpu" else "gpu"

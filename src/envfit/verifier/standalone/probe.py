@@ -4,10 +4,10 @@ It only reports, one JSON object per line: when a stage begins, and what the sta
 raised. envfit does the judging. What is particular to a framework is in `on_MODULE.py`, whose
 `start()` imports the framework and gives an object with:
 
-    version, backend      `backend` is "cuda", "directml" or "cpu"
+    version, backend      `backend` is "cuda", "rocm", "xpu", "metal", "directml" or "cpu"
     cuda                  if it has kernels of its own, the toolkit that it was built with
     optional              the checks that ordinary use of this release doesn't depend on
-    own_gpus()            for "directml" only: the GPUs' names
+    own_gpus()            for a GPU backend other than CUDA: each GPU's name, and arch if it tells
     load()                loads the CUDA libraries that the import didn't
     use_gpu(index)        raises if the framework lists no GPU
     count()               the CUDA GPUs that it lists; absent if it has no such list
