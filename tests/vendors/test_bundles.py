@@ -21,7 +21,7 @@ HOST = "host-x86_64-unknown-linux-gnu"
 
 
 def plain(*archs, code=b"CCOB" * 50):
-    ids = [HOST.encode(), *(f"hipv4-amdgcn-amdhsa--{arch}".encode() for arch in archs)]
+    ids = [HOST.encode(), *(f"hipv4-amdgcn-amd-amdhsa--{arch}".encode() for arch in archs)]
     start = 32 + sum(24 + len(one) for one in ids)
     entries = (struct.pack("<QQQ", start, len(code), len(one)) + one for one in ids)
     return b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(ids)) + b"".join(entries) + code
@@ -135,7 +135,8 @@ def test_what_llvm_writes(program, tmp_path, monkeypatch, version):
     tool = program("clang-offload-bundler", "clang-tools>=21")
     (tmp_path / "code").write_bytes(b"CCOB" + bytes(range(256)) * 4000)
     monkeypatch.setenv("COMPRESSED_BUNDLE_FORMAT_VERSION", version or "3")
-    targets = f"--targets={HOST},hipv4-amdgcn-amdhsa--gfx942,hipv4-amdgcn-amdhsa--gfx1201"
+    amd = "hipv4-amdgcn-amd-amdhsa"
+    targets = f"--targets={HOST},{amd}--gfx942,{amd}--gfx1201"
     flags = ["--type=bc", targets, *["--input=code"] * 3, "--output=bundle"]
     subprocess.run([tool, *flags, *["--compress"] * bool(version)], cwd=tmp_path, check=True)
     data = (tmp_path / "bundle").read_bytes()

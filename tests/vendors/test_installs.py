@@ -85,7 +85,7 @@ def test_one_lock_for_nvidia_amd_intel_and_apple(server, tree, envfit, driver, t
         ("arc",): "2.13.0+xpu",
         ("mac",): "2.13.0",
     }
-    assert envfit("lock --check").code == envfit("check --machine envfit.toml").code == 0
+    assert envfit("lock --check").code == envfit("check --machine envfit.lock").code == 0
     version = "import torch; print(torch.__version__)"
 
     def installed(name):

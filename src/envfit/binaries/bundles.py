@@ -56,7 +56,7 @@ def _plain(source: Source, start: int) -> tuple[frozenset[str], int]:
         at, length, id_length = source.unpack(_ENTRY, offset)
         if count > _MOST_ENTRIES or id_length > _LONGEST_ID:
             raise Corrupt(f"the offload bundle at byte {start:,} has an impossible list of targets")
-        # `hipv4-amdgcn-amdhsa--gfx90a:xnack-`
+        # `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`
         name = source.read(offset + _ENTRY.size, id_length).decode(errors="replace")
         archs.update(re.findall(r"-(gfx[0-9a-f]+(?:(?:-\d)?-generic)?|amdgcnspirv)(?::|$)", name))
         offset, size = offset + _ENTRY.size + id_length, max(size, at + length)
