@@ -164,3 +164,16 @@ def test_check(envfit, tmp_path, pins, gpu, answer):
     (machine,) = found["machines"]
     assert next((reason["cause"] for reason in machine["reasons"]), "fits") == answer
     assert bool(found["fixes"]) or machine["fits"] is not False
+
+
+@pytest.mark.parametrize(
+    ("gpu", "line"),
+    [
+        ("gfx1100", "torch==2.9.1+rocm6.4"),
+        ("bmg", "torch==2.9.1+xpu"),
+        ("gfx1032", "[device-gfx1032]"),
+    ],
+)
+def test_checks_advice_is_that_makers_build(envfit, tmp_path, gpu, line):
+    (tmp_path / "requirements.txt").write_text("torch==2.9.1")
+    assert line in envfit(f"check requirements.txt --gpu {gpu} --platform linux-64").out

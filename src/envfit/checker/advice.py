@@ -21,7 +21,8 @@ from envfit.model.machine import Host
 from envfit.model.platforms import Platform, wheel_platform
 from envfit.model.request import Request
 from envfit.model.requirement import Requirement
-from envfit.model.stack import Artifact, Pins, Stack
+from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Pins, Stack
+from envfit.model.versions import numbers_in
 from envfit.solver.candidates import YEAR, Tier, tier
 from envfit.solver.history import newest_first, releases
 
@@ -207,7 +208,9 @@ class _Search:
 
     def _judged(self, build: Artifact, case: Case) -> Fit | None:
         host, selection = case.host, self.adviser.contents.selection
-        if build.runtime not in (("cuda",) if host.cards else ("cuda", None)):
+        vendor = VENDOR_RUNTIMES.get(build.runtime)
+        is_kind = vendor == host.vendor if host.cards else build.runtime in ("cuda", None)
+        if not is_kind or build.from_conda:
             return None
         pythons = SpecifierSet(f">={selection.pythons[0]},<3.{selection.pythons[-1].minor + 1}")
         stack = Stack((build,), pythons, Pins(packages=self.packages))
@@ -232,5 +235,6 @@ def _merit(move: Move) -> tuple[object, ...]:
     ceilings = [case.host.ceiling for case in move.cases if case.host.cards and case.host.ceiling]
     inside = not cuda or all(cuda.release[:2] <= ceiling.release for ceiling in ceilings)
     toolkit = tuple(n if inside else -n for n in cuda.release) if cuda else ()
-    as_needed = build.uses_gpu == bool(ceilings)
-    return len(move.cases), stays, as_needed, build.official, inside, build.index is None, toolkit
+    as_needed = build.uses_gpu == any(case.host.cards for case in move.cases)
+    own = -tier(*move.fit.parts), inside, build.index is None, toolkit or numbers_in(build.variant)
+    return len(move.cases), stays, as_needed, *own

@@ -93,7 +93,7 @@ def _change(move: Move, proposal: Proposal, target: Target, matrix: Matrix) -> _
     lines += [x for x in plan.constraints if package_of(x) in pinned - {*map(package_of, lines)}]
     found = [Dependency(line, uv_tables.index_of(line, plan.indexes)) for line in lines]
     if target.tool in _RELOCK:  # the index settles the build, and one line suits every platform
-        found = [one._replace(line=re.sub(r"\+\w+$", "", one.line)) for one in found]
+        found = [one._replace(line=re.sub(r"\+[\w.]+$", "", one.line)) for one in found]
     # What stays as it is, and what the framework brings by itself, need no line.
     idle = {pin.name for pin in needs(build, plan.python, matrix)} & asked
     kept = {str(line) for case in move.cases for line in _packages(case)}
