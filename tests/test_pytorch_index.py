@@ -55,7 +55,7 @@ def test_a_companion_is_offered_exactly_where_it_has_wheels(matrix):
         key = (wheel.torch, wheel.variant or wheel.folder, wheel.folder == "pypi")
         there.setdefault((*key, wheel.platform, wheel.python), set()).add(wheel.name)
     wrong = []
-    for build in matrix.builds("torch"):
+    for build in plans.builds(matrix):
         platform = pytorch_index.PLATFORMS[build.platform]
         # From 2.12 on, companions made for an earlier torch serve too.
         for python in build.python if build.version < Version("2.12") else ():

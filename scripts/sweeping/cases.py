@@ -42,6 +42,11 @@ class Case(NamedTuple):
         return None
 
 
+def is_swept(build: Artifact) -> bool:
+    """The sweep's machines have NVIDIA's GPUs or none, and it installs wheels."""
+    return not (build.archs or build.from_conda)
+
+
 def releases(matrix: Matrix, specs: list[str]) -> Iterator[list[Artifact]]:
     """The last patch of each minor release that `specs` allow, as its builds for Linux x86_64.
 
@@ -53,7 +58,7 @@ def releases(matrix: Matrix, specs: list[str]) -> Iterator[list[Artifact]]:
         for build in matrix.builds(wanted.name):
             right_kind = build.variant == wanted.variant if wanted.variant else build.uses_gpu
             here = wheel_platform(build.platform) == "linux-64"
-            if right_kind and here and build.version in wanted.versions:
+            if right_kind and here and is_swept(build) and build.version in wanted.versions:
                 minors[build.version.release[:2]].append(build)
         for _, builds in sorted(minors.items()):
             builds = [build for build in builds if not build.index] or builds

@@ -18,7 +18,7 @@ from envfit.matrices.tables.frameworks import PYTHON
 from envfit.model.plan import Plan
 from envfit.model.platforms import wheel_platform
 from envfit.projects.specs import read_framework
-from sweeping.cases import Case
+from sweeping.cases import Case, is_swept
 
 
 def cases(matrix: Matrix, specs: list[str]) -> Iterator[Case]:
@@ -27,7 +27,7 @@ def cases(matrix: Matrix, specs: list[str]) -> Iterator[Case]:
     for spec in specs or matrix.frameworks:
         wanted = read_framework(spec, matrix)
         for build in matrix.builds(wanted.name):
-            if build.index or build.version not in wanted.versions:
+            if build.index or not is_swept(build) or build.version not in wanted.versions:
                 continue
             if wheel_platform(build.platform) != "linux-64":
                 yield Case(build)

@@ -54,9 +54,14 @@ def offered(build, python, matrix):
     return {row.name: found for row in rows if (found := companions.matching(row, build, python))}
 
 
+def builds(matrix):
+    """Those that the stand-in has wheels for: CUDA's and the CPU's."""
+    return [b for b in matrix.builds("torch") if not (b.archs or b.from_conda)]
+
+
 def cases(matrix) -> Iterator[Case]:
     """Each build alone, with all its companions on each Python, and with each older companion."""
-    for build in matrix.builds("torch"):
+    for build in builds(matrix):
         usual = build.python[len(build.python) // 2]
         if build.index and offered(build, usual, matrix):
             yield Case(build, usual, ())
