@@ -44,9 +44,15 @@ def of_environment(
         progress=progress,
         imports=error is None,
     )
-    found = findings.diagnose(replace(facts, symptoms=facts.symptoms + told.symptoms), matrix)
     locked = has_lock() and environment.prefix.resolve() == (root() / DEFAULT_PREFIX).resolve()
-    return _from_here(found, locked and bool(facts.examined and not facts.examined.untouched))
+    facts = replace(
+        facts,
+        symptoms=facts.symptoms + told.symptoms,
+        failure=told.failure if error else facts.failure,
+        installer=facts.installer._replace(tool="envfit") if locked else facts.installer,
+    )
+    drifted = locked and bool(facts.examined and not facts.examined.untouched)
+    return _from_here(findings.diagnose(facts, matrix), drifted)
 
 
 def diagnosed(
@@ -69,11 +75,16 @@ def _from_here(found: Diagnosis, drifted: bool = False) -> Diagnosis:
     """With commands that run in this folder. What `drifted` from a lock goes back to it first."""
 
     def placed(finding: Finding) -> Finding:
-        fixes = [
-            fix._replace(command=fix.command and runnable(fix.command)) for fix in finding.fixes
-        ]
-        if drifted and any("envfit install" in (fix.command or "") for fix in fixes):
-            fixes.insert(0, Fix(f"Bring the environment back to {LOCK}.", "envfit install"))
+        fixes = [*map(_runnable, finding.fixes)]
+        if drifted and any((fix.command or "").startswith("envfit ") for fix in fixes):
+            back = ("envfit", "install")
+            fixes.insert(0, Fix(f"Bring the environment back to {LOCK}.", " ".join(back), (back,)))
         return replace(finding, fixes=tuple(fixes))
 
     return replace(found, findings=tuple(map(placed, found.findings)))
+
+
+def _runnable(fix: Fix) -> Fix:
+    command = fix.command and runnable(fix.command)
+    flags = (command or "").removeprefix(fix.command or "").split()
+    return Fix(fix.summary, command, tuple((*words, *flags) for words in fix.steps))

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from envfit.doctor.problem import Force, Problem
+from envfit.doctor.shell import Shell
 from envfit.doctor.suspect import Suspect
 from envfit.fit import check
-from envfit.model.diagnosis import Fix
+from envfit.matrices.tables.signatures import Signature
 from envfit.model.facts import Evidence, Examined
 from envfit.model.plan import PREFIX
 from envfit.model.stack import Fault, Stack
@@ -28,6 +29,15 @@ def remedies(suspect: Suspect) -> list[Fault]:
         if all(fault in faults for faults in each)
         and (python is None or python.value in fault.python)
     ]
+
+
+def fault_of(row: Signature, suspect: Suspect) -> Fault:
+    return next(one for one in suspect.matrix.faults(row.framework or "") if one.id == row.fault)
+
+
+def may_have(row: Signature, suspect: Suspect) -> bool:
+    """Whether the release may be one with the fault that a row is the error of."""
+    return not fault_of(row, suspect).versions.is_disjoint(suspect.versions)
 
 
 def of_faults(suspect: Suspect) -> Iterator[Problem]:
@@ -87,13 +97,7 @@ def _settings(fault: Fault, text: str, examined: Examined, suspect: Suspect) -> 
     if settings:
         evidence = [Evidence(f"not in {search}", folder) for folder in unreached[:3]]
         evidence += [Evidence("not set", name) for name in settings if name != search]
-        fix = Fix("Set this before you start Python.", set_variables(settings, windows))
+        fix = Shell.of(suspect).fix(
+            "Set this before you start Python.", Shell.of(suspect).export(settings)
+        )
         yield Problem(fault.cause, text, (*suspect.evidence, *evidence), fixes=(fix,))
-
-
-def set_variables(values: dict[str, str], windows: bool) -> str:
-    import shlex
-
-    if windows:
-        return " && ".join(f'set "{name}={value}"' for name, value in values.items())
-    return "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in values.items())

@@ -1,13 +1,13 @@
 """From facts to findings, by the solver's rules. Pure: no process, file or network."""
 
-from envfit.doctor import faults, libraries, misfits, prerequisites, ranking
+from envfit.doctor import beside, faults, libraries, misfits, prerequisites, ranking, vendors, votes
 from envfit.doctor.fixes import fixes
 from envfit.doctor.meanings import GPU_CAUSES
 from envfit.doctor.problem import Hypothesis, Sign
 from envfit.doctor.suspect import Suspect
 from envfit.matrices import Matrix
-from envfit.matrices.tables.signatures import SIGNATURE
-from envfit.model.diagnosis import Diagnosis, Finding
+from envfit.matrices.signatures import signatures
+from envfit.model.diagnosis import Diagnosis, Finding, Fix
 from envfit.model.facts import Facts, Install
 
 # More than these, from one report, are noise.
@@ -35,7 +35,8 @@ def diagnose(facts: Facts, matrix: Matrix) -> Diagnosis:
             hypothesis.confidence,
             hypothesis.problem.text,
             tuple({e[:2]: e for e in hypothesis.problem.evidence}.values())[:_MOST_EVIDENCE],
-            fixes(hypothesis),
+            fixes(hypothesis)
+            or (Fix(f"No fix follows yet. {hypothesis.question or _WHOLE_ERROR}"),),
         )
         for hypothesis in hypotheses
     )
@@ -46,27 +47,37 @@ def diagnose(facts: Facts, matrix: Matrix) -> Diagnosis:
 def _hypotheses(suspect: Suspect, first: bool) -> list[Hypothesis]:
     """What belongs to no one framework is laid at the door of the `first`."""
     facts = suspect.facts
-    found = [
-        *(prerequisites.of_driver(suspect) if first else ()),
-        *prerequisites.of_build_kind(suspect),
-        *(() if suspect.cpu_only else misfits.of_rules(suspect)),
-        *prerequisites.of_toolkit(suspect),
-        *faults.of_faults(suspect),
-    ]
+    if suspect.vendor != "nvidia":
+        found = [*vendors.of_vendor(suspect)]
+    elif suspect.install.runtime:
+        found = [*vendors.on_nvidia(suspect)]
+    else:
+        found = [
+            *(prerequisites.of_driver(suspect) if first else ()),
+            *prerequisites.of_build_kind(suspect),
+            *(() if suspect.cpu_only else misfits.of_rules(suspect)),
+            *prerequisites.of_toolkit(suspect),
+        ]
+    found += faults.of_faults(suspect)
     if facts.examined:
         found += libraries.of_framework(suspect, facts.examined)
         found += libraries.of_environment(suspect, facts.examined) if first else ()
-    return ranking.hypotheses(suspect, _signs(suspect, first), found)
+    else:
+        found += beside.of_listed(suspect)
+    signs = _signs(suspect, first)
+    return votes.voted(ranking.hypotheses(suspect, signs, found), suspect, signs, found)
 
 
 def _signs(suspect: Suspect, first: bool) -> list[Sign]:
     """By rank. A framework's row `FRAMEWORK-ID` says what the general row `ID` means for it."""
-    rows = {row.id: row for row in suspect.matrix.rows(SIGNATURE)}
+    rows = signatures(suspect.matrix)
     capabilities = [c for gpu in suspect.machine.gpus for c in gpu.capabilities[-1:]]
     framework, signs = suspect.install.framework, []
     for fact in (*suspect.facts.symptoms, *suspect.facts.circumstances):
         row = rows[fact.value]
         if row.below and not any(capability < row.below for capability in capabilities):
+            continue
+        if row.fault and not faults.may_have(row, suspect):
             continue
         if row.framework == framework or (first and not (suspect.facts.examined and row.framework)):
             meaning = rows.get(f"{framework}-{row.id}", row)._replace(rank=row.rank)
@@ -84,6 +95,10 @@ def _question(hypothesis: Hypothesis | None, suspect: Suspect) -> str:
         return _missing(suspect, bool(facts.gpus), suspect.is_known) or whole
     if hypothesis.confidence == "certain":
         return ""
+    if suspect.vendor != "nvidia":
+        return hypothesis.question
+    if hypothesis.problem.mend in ("extension", "toolkit") and not suspect.build:
+        return hypothesis.question or _missing(suspect, True, False)
     one_build = hypothesis.problem.settled or len({build.cuda for build in suspect.possible}) <= 1
     build_known = suspect.is_known and one_build
     if hypothesis.cause in GPU_CAUSES:

@@ -80,7 +80,8 @@ def _companion(
         f"{framework.name} {framework.version}{on_cuda} is installed.",
         (package.evidence, framework.evidence),
         sure=built_for == str(pin),
-        pins=(package.name,),
+        package=package.name,
+        mend="extension",
     )
 
 
@@ -91,10 +92,6 @@ def _misfits(suspect: Suspect, examined: Examined) -> Iterator[Problem]:
         return
     caps = {cap.name: str(cap) for part in parts for cap in part.caps}
     for package, gpu, cause, reason, under_framework in examined.misfits:
-        advice = (
-            f"Take a wheel of {package.name} for this framework and GPU, or build it against them. "
-            f"'envfit install --with {package.name}' does either, in an environment of its own."
-        )
         fails = f"cannot run on the {gpu.name}" if gpu else "cannot be loaded"
         yield Problem(
             cause,
@@ -102,8 +99,9 @@ def _misfits(suspect: Suspect, examined: Examined) -> Iterator[Problem]:
             (package.evidence,),
             sure=True,
             pins=(caps[package.name],) if package.name in caps else (),
-            fixes=() if under_framework else (Fix(advice),),
-            rebuild=under_framework,
+            rebuild=under_framework or suspect.binds(package.name),
+            package="" if under_framework else package.name,
+            mend="" if under_framework else "extension",
         )
 
 
@@ -120,7 +118,7 @@ def _shadowed(examined: Examined) -> Iterator[Problem]:
             "library-mismatch",
             f"Another copy of {names} is loaded in place of the environment's own.",
             tuple(Evidence("loaded", library.path) for library in foreign),
-            fixes=(Fix("Take that folder off the search path.", "unset LD_LIBRARY_PATH"),),
+            mend="shadowing",
             rebuild=False,
         )
 

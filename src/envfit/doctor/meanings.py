@@ -5,11 +5,23 @@ from collections.abc import Sequence
 from envfit.doctor.problem import Force, Hypothesis, Problem, Sign, notable
 from envfit.doctor.suspect import Suspect
 from envfit.fit import host_of
-from envfit.matrices.tables.signatures import Signature
+from envfit.matrices.tables.signatures import Mend, Signature
 from envfit.model.diagnosis import Fix
 
 GPU_CAUSES = ("gpu-too-new", "gpu-too-old")
 DRIVER_CAUSES = ("driver-broken", "driver-too-old")
+_OF_LIBRARIES = ("library-mismatch", "missing-library")
+# The causes under which each mend is one.
+_MENDS: dict[Mend, tuple[str, ...]] = {
+    "extension": (*_OF_LIBRARIES, "cpu-only-build"),
+    "library": _OF_LIBRARIES,
+    "shadowing": _OF_LIBRARIES,
+    "module": ("dependency-drift", "missing-library"),
+}
+
+
+def mend_for(signature: Signature, cause: str) -> Mend:
+    return signature.mend if cause in _MENDS.get(signature.mend, ("build-toolchain",)) else ""
 
 
 def usual(signature: Signature) -> tuple[str, ...]:
@@ -52,6 +64,8 @@ def _meaning(sign: Sign, cause: str, suspect: Suspect, *, cleared: bool) -> Hypo
         fixes=(Fix(signature.advice),) if advised else (),
         # The framework fits, or it is not the framework that lacks the GPU.
         rebuild=not (advised and (instead or about_gpu)),
+        row=signature,
+        mend=signature.mend if instead else mend_for(signature, cause),
     )
     return Hypothesis(suspect, problem, "likely", signature.rank, signature.question)
 

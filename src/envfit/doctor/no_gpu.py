@@ -1,4 +1,4 @@
-"""On a machine with no NVIDIA GPU, no driver, library or build mends a call for CUDA."""
+"""On a machine with no GPU, no driver, library or build mends a call for CUDA."""
 
 import re
 
@@ -30,7 +30,7 @@ def explains(sign: Sign, suspect: Suspect) -> Hypothesis | None:
         # An import needs its libraries with or without a GPU; and a Mac's rules say more.
         calls = False
     else:
-        lacks_cuda = causes[0] == "missing-library" and _names_cuda(sign, suspect.matrix)
+        lacks_cuda = causes[0] == "missing-library" and names_cuda(sign, suspect.matrix)
         calls = "cpu-only-build" in causes or lacks_cuda
     if not calls:
         return None
@@ -39,7 +39,7 @@ def explains(sign: Sign, suspect: Suspect) -> Hypothesis | None:
     return Hypothesis(suspect, problem, "likely", sign.row.rank, "" if facts.host else _QUESTION)
 
 
-def _names_cuda(sign: Sign, matrix: Matrix) -> bool:
+def names_cuda(sign: Sign, matrix: Matrix) -> bool:
     line = _FOLDERS.sub("", sign.evidence.text.lower())
     clues = (clue for clue in matrix.rows(CLUE) if clue.tells == "nvidia")
     return any(keyword(phrase) in line for clue in clues for phrase in clue.phrases)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from envfit.doctor.suspect import Suspect
-from envfit.matrices.tables.signatures import Signature
+from envfit.matrices.tables.signatures import Mend, Signature
 from envfit.model.diagnosis import Confidence, Fix
 from envfit.model.facts import Evidence
 
@@ -39,6 +39,11 @@ class Problem:
     fixes: tuple[Fix, ...] = ()
     # False when a new stack would not mend it.
     rebuild: bool = True
+    # The package that is at fault, if it is not the framework; and the error that it explains.
+    package: str = ""
+    row: Signature | None = None
+    # What that error calls for, under this cause.
+    mend: Mend = ""
 
 
 def notable(causes: Sequence[str], problems: Sequence[Problem]) -> Problem | None:
@@ -58,13 +63,16 @@ class Sign(NamedTuple):
     share: float = 1
 
 
-class Hypothesis(NamedTuple):
+@dataclass(frozen=True)
+class Hypothesis:
     suspect: Suspect
     problem: Problem
     confidence: Confidence
     # Higher comes first.
     standing: float
     question: str = ""
+    # What else its error can mean, the likeliest first.
+    others: tuple["Hypothesis", ...] = ()
 
     @property
     def cause(self) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from envfit.doctor import no_gpu
-from envfit.doctor.meanings import advises_usual, meanings, usual
+from envfit.doctor import no_gpu, vendors
+from envfit.doctor.meanings import advises_usual, meanings, mend_for, usual
 from envfit.doctor.problem import LIKELY_SHARE, Force, Hypothesis, Problem, Sign
 from envfit.doctor.suspect import Suspect
-from envfit.doctor.votes import Votes
+from envfit.matrices.names import known_names
 from envfit.matrices.tables.signatures import HINT, Signature
 from envfit.model.diagnosis import Confidence, Fix
 from envfit.model.facts import Evidence
@@ -24,9 +24,7 @@ def hypotheses(
     suspect: Suspect, signs: Sequence[Sign], problems: Sequence[Problem]
 ) -> list[Hypothesis]:
     """`signs` come by rank."""
-    votes = Votes(suspect, signs, problems)
-    symptoms = [sign for sign in signs if not sign.row.beside]
-    explained = _of_symptoms(suspect, symptoms, problems, votes)
+    explained = _of_symptoms(suspect, [sign for sign in signs if not sign.row.beside], problems)
     # An error that the rules don't account for may mean that the facts were misread.
     doubted = bool(signs) and not suspect.facts.examined
     alone = [
@@ -36,7 +34,7 @@ def hypotheses(
         and problem.share == 1
         and not any(problem.text in hypothesis.problem.text for hypothesis in explained)
     ]
-    return [*explained, *alone] or list(filter(None, [votes.guess()]))
+    return [*explained, *alone]
 
 
 def unexplained(failure: Evidence, suspect: Suspect) -> Hypothesis:
@@ -46,27 +44,29 @@ def unexplained(failure: Evidence, suspect: Suspect) -> Hypothesis:
 
 
 def _of_symptoms(
-    suspect: Suspect, symptoms: Sequence[Sign], problems: Sequence[Problem], votes: Votes
+    suspect: Suspect, symptoms: Sequence[Sign], problems: Sequence[Problem]
 ) -> list[Hypothesis]:
     """An error that an earlier hypothesis accounts for only adds to that hypothesis's evidence."""
     found: list[Hypothesis] = []
     for sign in symptoms:
         signature, evidence = sign.row, sign.evidence
-        in_vain = no_gpu.explains(sign, suspect)
+        in_vain = no_gpu.explains(sign, suspect) or vendors.explains(sign, suspect, problems)
         causes = (in_vain.cause,) if in_vain else signature.causes
         at = next((i for i, one in enumerate(found) if one.cause in causes), None)
         if at is None:
             hypothesis = in_vain or _backed(signature, evidence, suspect, problems)
-            hypothesis = hypothesis or votes.choose(meanings(sign, suspect, problems))
+            if hypothesis is None:
+                first, *others = meanings(sign, suspect, problems)
+                hypothesis = replace(first, others=tuple(others))
             lesser: Confidence = (
                 "likely" if hypothesis.problem.force == Force.BREAKS else "possible"
             )
             if hypothesis.standing > HINT:
-                found.append(hypothesis._replace(confidence=lesser) if found else hypothesis)
+                found.append(replace(hypothesis, confidence=lesser) if found else hypothesis)
         elif signature.rank > HINT:
             problem = found[at].problem
             more = replace(problem, evidence=(*problem.evidence, evidence))
-            found[at] = found[at]._replace(problem=more)
+            found[at] = replace(found[at], problem=more)
     return found
 
 
@@ -78,6 +78,22 @@ def _alone(problem: Problem, suspect: Suspect, *, doubted: bool) -> Hypothesis:
     return Hypothesis(suspect, problem, "certain" if certain else "likely", standing)
 
 
+def _concerns(problem: Problem, signature: Signature, suspect: Suspect) -> bool:
+    """Whether an error is about a package that does not go with the framework."""
+    if known_names(suspect.matrix).is_stack(problem.package):
+        return signature.mend in ("library", "shadowing")
+    of_packages = {"library-mismatch", "dependency-drift"}.intersection(signature.causes)
+    named = {Pin.parse(pin).name for pin in signature.pip}
+    if not of_packages or signature.building or named - {problem.package}:
+        return False
+    # A framework that does not load is as much about its own requirements.
+    is_own = (
+        not suspect.binds(problem.package) and suspect.install.framework in suspect.involved[:2]
+    )
+    unnamed = signature.mend == "extension" and not suspect.facts.failure.extension
+    return is_own or unnamed or problem.package in (*named, *suspect.involved)
+
+
 def _backed(
     signature: Signature, evidence: Evidence, suspect: Suspect, problems: Sequence[Problem]
 ) -> Hypothesis | None:
@@ -86,6 +102,10 @@ def _backed(
 
     def explains(problem: Problem) -> bool:
         pinned = {Pin.parse(pin).name for pin in problem.pins}
+        if problem.package and problem.force != Force.BREAKS:
+            return _concerns(problem, signature, suspect)
+        if signature.building:  # what the environment holds is not what the build sees
+            return False
         if problem.cause == "dependency-drift" and (pinned or named) and pinned.isdisjoint(named):
             # In an environment, the error and the drift are surely of one and the same stack.
             return not named and bool(suspect.facts.examined) and problem.cause in signature.causes
@@ -111,6 +131,8 @@ def _backed(
         evidence=(evidence, *problem.evidence),
         pins=tuple(dict.fromkeys((*problem.pins, *signature.pip))),
         fixes=problem.fixes or ((Fix(signature.advice),) if advised else ()),
+        row=signature,
+        mend=problem.mend or mend_for(signature, problem.cause),
     )
     standing = max(signature.rank, _DECISIVE - 0.25 if problem.force == Force.BREAKS else HINT + 1)
     if certain and signature.rank >= _DECISIVE:

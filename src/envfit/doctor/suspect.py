@@ -7,17 +7,23 @@ from functools import cached_property
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envfit.doctor.report.packages import known_modules
 from envfit.matrices import Matrix
+from envfit.matrices.names import known_names
 from envfit.model.facts import Evidence, Fact, Facts, Install
-from envfit.model.machine import Machine
-from envfit.model.stack import Artifact
-from envfit.model.versions import minor, specifier
+from envfit.model.machine import Machine, Vendor
+from envfit.model.platforms import Platform
+from envfit.model.stack import VENDOR_RUNTIMES, Artifact
+from envfit.model.versions import canonical_name, minor, specifier
 
 
 def machine_of(facts: Facts) -> Machine:
     """The host, or what a report says of it. A driver that a report shows with a GPU knows it."""
+    others = tuple(gpu.value for gpu in facts.others)
+    usual: Platform = "osx-arm64" if any(gpu.vendor == "apple" for gpu in others) else "linux-64"
     return facts.host or Machine(
-        platform=facts.platform.value if facts.platform else "linux-64",
+        platform=facts.platform.value if facts.platform else usual,
+        others=others,
         gpus=tuple(gpu.value for gpu in facts.gpus),
         driver=facts.driver.value if facts.driver else None,
         cuda_ceiling=facts.ceiling.value if facts.ceiling else None,
@@ -46,6 +52,15 @@ class Suspect:
     @cached_property
     def machine(self) -> Machine:
         return machine_of(self.facts)
+
+    @property
+    def vendor(self) -> Vendor:
+        """Whose GPU it is to run on. With none named, a build of another vendor's tells."""
+        facts, runtime = self.facts, self.install.runtime
+        if facts.others and not facts.gpus:
+            return facts.others[0].value.vendor
+        is_open = not (facts.gpus or facts.driver or facts.host)
+        return VENDOR_RUNTIMES[runtime.value] if runtime and is_open else "nvidia"
 
     @property
     def name(self) -> str:
@@ -145,6 +160,59 @@ class Suspect:
             builds = _narrowed(builds, lambda build: _on_cuda(build, clue.value))  # noqa: B023
         return builds
 
+    @cached_property
+    def build(self) -> Artifact | None:
+        """The one that is installed, if its release is known. With no label, it is PyPI's."""
+        if not self.install.version or self.install.runtime:
+            return None
+        on_cpu = [build for build in self.platform_builds if not build.uses_gpu]
+        builds = on_cpu if self.cpu_only else self.probable if self.install.cuda else self.possible
+        if not self.install.cuda:
+            listed = [build for build in self.platform_builds if self.facts.package(build.name)]
+            plain = [b for b in builds if not b.index] if self.facts.is_listed and listed else ()
+            builds = plain or _narrowed(
+                on_cpu if self.cpu_only else self.probable, lambda b: not b.index
+            )
+        return max((b for b in builds if b.variant), key=lambda b: b.version, default=None)
+
+    @property
+    def cuda(self) -> Version | None:
+        """The minor release that it was built with, where that is more than a guess."""
+        stated, build = self.install.cuda, self.build
+        if stated and stated.firm and stated.value.release[1:]:
+            return stated.value
+        is_told = self.facts.is_listed or len({one.cuda for one in self.probable}) == 1
+        return Version(minor(build.cuda)) if build and build.cuda and is_told else None
+
+    @cached_property
+    def bound(self) -> dict[str, Fact[Version]]:
+        """The installed packages that are compiled against it, or must keep step with it."""
+        return {name: fact for name, fact in self.facts.packages if self.binds(name)}
+
+    def binds(self, package: str) -> bool:
+        names = known_names(self.matrix)
+        row = names.compiled.get(package) or names.companions.get(package)
+        return bool(
+            row
+            and self.install.framework
+            and row.framework == self.matrix.family(self.install.framework)
+        )
+
+    @cached_property
+    def involved(self) -> list[str]:
+        """The packages that the error names or passes through."""
+        failure = self.facts.failure
+        absent = [failure.absent_name.value] if failure.absent_name else []
+        own = [failure.extension.value] if failure.extension else []
+        return [*own, *filter(None, map(self.provider_of, (*absent, *reversed(failure.frames))))]
+
+    def provider_of(self, module: str) -> str | None:
+        """The package that has a module: one that is known to, or is installed under its name."""
+        modules, parts = known_modules(self.matrix), module.lower().split(".")
+        known = (modules.get(".".join(parts[:size])) for size in (2, 1))
+        plain = canonical_name(parts[0])
+        return next(filter(None, known), None) or (plain if self.facts.package(plain) else None)
+
     @property
     def is_known(self) -> bool:
         """Whether the facts say enough of the build for the rules to have a say."""
@@ -189,6 +257,14 @@ class Suspect:
         if package and self._of_package and not any(b.uses_gpu for b in self._of_package):
             return self.install.cpu_only or Fact(True, package.evidence, package.firm)
         return self.install.cpu_only
+
+    @property
+    def is_on_cpu(self) -> bool:
+        """Whether the whole list of packages has no CUDA in it, and nothing speaks of a GPU."""
+        facts, names = self.facts, known_names(self.matrix)
+        has_cuda = self.is_gpu_build or any(names.is_stack(name) for name, _ in facts.packages)
+        is_plain = facts.is_listed and not has_cuda and self.machine.platform != "win-64"
+        return not (facts.gpus or facts.others) and bool(self.cpu_only or is_plain)
 
     @property
     def is_gpu_build(self) -> bool:

@@ -1,10 +1,13 @@
-"""What the weak signs of a report say together: none decides, and each has a vote."""
+"""What prose adds: it tips an error that has several meanings, or gives a lead where there is none.
+
+Nothing else knows of these guesses. Without them, doctor only asks more often.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from envfit.doctor import no_gpu
-from envfit.doctor.meanings import GPU_CAUSES, meanings, ruled_out
+from envfit.doctor import no_gpu, vendors
+from envfit.doctor.meanings import GPU_CAUSES, meanings
 from envfit.doctor.problem import (
     LIKELY_SHARE,
     NOTABLE_SHARE,
@@ -15,61 +18,56 @@ from envfit.doctor.problem import (
     notable,
 )
 from envfit.doctor.suspect import Suspect
-from envfit.matrices.tables.signatures import HINT
 
 # Weights, on the scale of the hints' ranks.
 _ERROR = 5  # the least that it has for its own first cause
 _CONTRAST, _RULE = 4, 2.5
-_TITLE = 2  # a factor: the first line is the writer's own summary
-_LEAST = 2  # for a guess from topics alone
 _WITHOUT_CUDA = ("unsupported-platform", "cpu-only-build")
 
 
-class Votes:
-    """Each is a hypothesis whose standing is its weight."""
+def voted(
+    found: Sequence[Hypothesis],
+    suspect: Suspect,
+    signs: Sequence[Sign],
+    problems: Sequence[Problem],
+) -> list[Hypothesis]:
+    """A vote is a hypothesis whose standing is its weight."""
+    weak = [sign for sign in signs if sign.row.is_weak]
+    if found:
+        telling = [
+            vote for sign in weak if sign.row.beside for vote in _of_sign(sign, suspect, problems)
+        ]
+        return [_tipped(hypothesis, telling) for hypothesis in found]
+    has_error = not all(sign.row.beside or sign.row.is_noise for sign in signs)
+    votes = [*_contrast(suspect), *_of_rules(suspect, problems, has_error)]
+    votes += (vote for sign in weak for vote in _of_sign(sign, suspect, problems))
+    return [_guess(votes)] if votes else []
 
-    def __init__(
-        self, suspect: Suspect, signs: Sequence[Sign], problems: Sequence[Problem]
-    ) -> None:
-        has_error = not all(sign.row.beside or sign.row.is_noise for sign in signs)
-        self._all = [*_contrast(suspect), *_of_rules(suspect, problems, has_error)]
-        self._of_topics: list[Hypothesis] = []
-        # Those that are specific enough to tell one meaning of an error from another.
-        self._telling: list[Hypothesis] = []
-        for sign in (sign for sign in signs if sign.row.is_weak):
-            row, votes = sign.row, list(_of_sign(sign, suspect, problems))
-            self._all += votes
-            if row.lesser:
-                self._of_topics += votes
-            elif row.beside or (row.rank == HINT and len(row.causes) == 1):
-                self._telling += votes
 
-    def guess(self) -> Hypothesis | None:
-        """The cause with the most weight, in the words of its heaviest vote."""
-        votes = self._all
-        best = max(votes, key=lambda v: (_total(v.cause, votes), v.standing), default=None)
-        if best is None or (best in self._of_topics and _total(best.cause, votes) < _LEAST):
-            return None
-        evidence = tuple(e for v in votes if v.cause == best.cause for e in v.problem.evidence)
-        problem = replace(best.problem, evidence=(*best.problem.evidence, *evidence))
-        return best._replace(problem=problem, confidence="possible", standing=0)
+def _guess(votes: Sequence[Hypothesis]) -> Hypothesis:
+    """The cause with the most weight, in the words of its heaviest vote."""
+    best = max(votes, key=lambda vote: (_total(vote.cause, votes), vote.standing))
+    evidence = tuple(e for vote in votes if vote.cause == best.cause for e in vote.problem.evidence)
+    problem = replace(best.problem, evidence=(*best.problem.evidence, *evidence))
+    return replace(best, problem=problem, confidence="possible", standing=0)
 
-    def choose(self, options: Sequence[Hypothesis]) -> Hypothesis:
-        """One of an error's meanings: the first, unless the other signs speak for another."""
-        votes, own = self._telling, max(options[0].standing, _ERROR)
-        place = {option.cause: place for place, option in enumerate(options, 1)}
-        best = max(options, key=lambda o: own / place[o.cause] + _total(o.cause, votes))
-        if best is options[0]:
-            return best
-        backers = (vote for vote in votes if vote.cause == best.cause)
-        why = max(backers, key=lambda vote: vote.standing).problem
-        problem = replace(
-            best.problem,
-            text=f"{best.problem.text} {why.text}",
-            evidence=(*best.problem.evidence, *why.evidence),
-            fixes=why.fixes or best.problem.fixes,
-        )
-        return best._replace(problem=problem)
+
+def _tipped(first: Hypothesis, votes: Sequence[Hypothesis]) -> Hypothesis:
+    options, own = (first, *first.others), max(first.standing, _ERROR)
+    place = {option.cause: place for place, option in enumerate(options, 1)}
+    best = max(options, key=lambda one: own / place[one.cause] + _total(one.cause, votes))
+    if best is first:
+        return first
+    why = max(
+        (vote for vote in votes if vote.cause == best.cause), key=lambda vote: vote.standing
+    ).problem
+    problem = replace(
+        best.problem,
+        text=f"{best.problem.text} {why.text}",
+        evidence=(*first.problem.evidence, *why.evidence),
+        fixes=why.fixes or best.problem.fixes,
+    )
+    return replace(best, problem=problem, confidence=first.confidence)
 
 
 def _total(cause: str, votes: Sequence[Hypothesis]) -> float:
@@ -78,23 +76,15 @@ def _total(cause: str, votes: Sequence[Hypothesis]) -> float:
 
 def _of_sign(sign: Sign, suspect: Suspect, problems: Sequence[Problem]) -> Iterator[Hypothesis]:
     """Its rank for its first open cause, half of that for the second, and so on."""
-    signature, evidence = sign.row, sign.evidence
-    cause = signature.causes[0]
-    if signature.lesser and cause != "unsupported-platform" and ruled_out(cause, suspect, problems):
-        return
-    in_title = evidence.place == suspect.facts.first_line
-    # A circumstance is as true wherever it stands.
-    stressed = in_title and (signature.lesser or not signature.beside)
-    weight = signature.rank * sign.share * (_TITLE if stressed else 1)
-    in_vain = no_gpu.explains(sign, suspect)
+    in_vain = no_gpu.explains(sign, suspect) or vendors.explains(sign, suspect, problems)
     options = [in_vain] if in_vain else meanings(sign, suspect, problems)
-    if not signature.beside and (rule := notable(signature.causes, problems)):
+    if not sign.row.beside and (rule := notable(sign.row.causes, problems)):
         # The words say little, so what is known of the machine counts for more.
-        problem = replace(rule, evidence=(evidence, *rule.evidence))
+        problem = replace(rule, evidence=(sign.evidence, *rule.evidence))
         others = (option for option in options if option.cause != rule.cause)
         options = [Hypothesis(suspect, problem, "possible", 0), *others]
     for place, option in enumerate(options, 1):
-        yield option._replace(standing=weight / place)
+        yield replace(option, standing=sign.row.rank * sign.share / place)
 
 
 def _of_rules(

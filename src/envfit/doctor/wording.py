@@ -22,8 +22,8 @@ def overview(facts: Facts, matrix: Matrix) -> str:
         cuda = f" for CUDA {install.cuda.value}" if install.cuda and install.cuda.firm else ""
         parts.append(Suspect(install, facts, matrix).name + cuda)
     parts += [f"Python {minor(facts.python.value)}"] if facts.python else []
-    parts += dict.fromkeys(gpu.value.name for gpu in facts.gpus)
-    parts += ["no NVIDIA GPU"] if facts.host and not facts.gpus else []
+    parts += dict.fromkeys(gpu.value.name for gpu in (*facts.gpus, *facts.others))
+    parts += ["no GPU"] if facts.host and facts.no_gpu else []
     parts += [f"driver {facts.driver.value}"] if facts.driver else []
     parts += [SYSTEMS[facts.platform.value].title] if facts.platform else []
     return ", ".join(parts)

@@ -9,7 +9,7 @@ from envfit.fit.listed import ListedPart
 from envfit.model.machine import Card
 from envfit.model.reason import Reason
 from envfit.model.stack import Artifact, Variables
-from envfit.model.versions import version
+from envfit.model.versions import gfx_version, version
 
 
 class RocmPart(ListedPart):
@@ -58,9 +58,8 @@ class RocmPart(ListedPart):
             numbered = (card for card in host.present if not card.gpu.trouble)
             numbers = (str(n) for n, card in enumerate(numbered) if card in host.cards)
             found.append(("ROCR_VISIBLE_DEVICES", ",".join(numbers)))
-        if name := self._stand_in:
-            major, minor, stepping = name[3:-2], int(name[-2], 16), int(name[-1], 16)
-            found.append(("HSA_OVERRIDE_GFX_VERSION", f"{major}.{minor}.{stepping}"))
+        if self._stand_in:
+            found.append(("HSA_OVERRIDE_GFX_VERSION", gfx_version(self._stand_in)))
         return tuple(found)
 
     def caveats(self) -> Iterator[Reason]:

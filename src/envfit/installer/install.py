@@ -85,7 +85,7 @@ class Installation:
             "verification": self.verification and self.verification.to_json(),
             "kernel": self.kernel and str(self.kernel),
             "unproven": [one._asdict() for one in self.unproven],
-            "fixes": [fix._asdict() for fix in self.fixes],
+            "fixes": [fix.to_json() for fix in self.fixes],
             "warnings": list(self.warnings),
         }
 

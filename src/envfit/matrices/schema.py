@@ -37,14 +37,16 @@ class Table(Generic[T]):
         files: tuple[str, ...],
         plurals: Mapping[str, str] | None = None,
         check: Callable[[Row], None] | None = None,
+        retired: Iterable[str] = (),
     ) -> None:
         """`files` hold the shipped rows; `{framework}` in one stands for a framework's name.
 
         `plurals` maps a list's key to the field that it fills: one row stands for one value per
         item. `check` sees a merged row, and raises `ValueError` if its fields don't agree.
+        `retired` are ids that are no longer shipped: a mere change to such a row is passed over.
         """
         self.name, self.value, self.key, self.files, self.check = name, value, key, files, check
-        self.plurals = plurals or {}
+        self.plurals, self.retired = plurals or {}, frozenset(retired)
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -60,7 +62,15 @@ class Table(Generic[T]):
         return codec.table(self.fields | lists)
 
     def read(self, documents: Iterable[Document]) -> tuple[T, ...]:
-        return tuple(self.make(row, place) for row, place in self.merge(documents))
+        rows = self.merge(documents)
+        return tuple(self.make(row, place) for row, place in rows if not self._is_orphan(row))
+
+    def _is_orphan(self, row: Row) -> bool:
+        from envfit import codec
+
+        return row.get("id") in self.retired and not row.keys() >= {
+            *codec.required_keys(self.value)
+        }
 
     def merge(self, documents: Iterable[Document]) -> list[tuple[Row, str]]:
         """Each key's fields after all layers, and where its last row is."""

@@ -13,12 +13,14 @@ CAUSES = {
     "gpu-too-new": "The GPU is newer than the build",
     "gpu-too-old": "The GPU is older than the build supports",
     "driver-too-old": "The driver is too old for the build",
-    "driver-broken": "The NVIDIA driver is not working",
+    "driver-broken": "The GPU's driver is not working",
     "missing-library": "A library is missing",
     "library-mismatch": "Libraries of different versions are mixed",
     "cpu-only-build": "The build has no GPU support",
     "unsupported-platform": "There is no such build for this platform",
     "dependency-drift": "A package is of the wrong release",
+    "build-toolchain": "The build's tools are missing, or do not go together",
+    "wrong-vendor-build": "The build is for another maker's GPUs",
     "not-environment": "The environment is not the cause",
 }
 
@@ -26,6 +28,11 @@ CAUSES = {
 class Fix(NamedTuple):
     summary: str
     command: str | None = None
+    # The programs of `command`, if it is nothing but programs that `doctor --fix` may run.
+    steps: tuple[tuple[str, ...], ...] = ()
+
+    def to_json(self) -> Json:
+        return {"summary": self.summary, "command": self.command}
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ class Finding:
             "confidence": self.confidence,
             "summary": self.summary,
             "evidence": [str(evidence) for evidence in self.evidence],
-            "fixes": [fix._asdict() for fix in self.fixes],
+            "fixes": [fix.to_json() for fix in self.fixes],
         }
 
 

@@ -1,14 +1,15 @@
 """What a report, or an installed environment, says about a stack."""
 
-from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.model.machine import Gpu, Json, Machine
 from envfit.model.platforms import Platform
-from envfit.model.versions import Driver, Pin, Target
+from envfit.model.project import Project
+from envfit.model.versions import Capability, Driver, Pin, Target
 
 T = TypeVar("T")
 
@@ -50,8 +51,46 @@ class Install:
     cuda: Fact[Version] | None = None
     targets: Fact[tuple[Target, ...]] | None = None
     cpu_only: Fact[bool] | None = None
+    # `rocm` or `xpu`, where it is a build for another vendor's GPUs than NVIDIA's.
+    runtime: Fact[str] | None = None
     # Built from source or a nightly, so that the matrices may not describe it.
     custom: bool = False
+
+
+class Installer(NamedTuple):
+    """What the person installs packages with."""
+
+    # `uv-project` has a pyproject.toml, to which uv returns the environment at each run.
+    # `envfit` is for an environment that follows a lock.
+    tool: Literal["pip", "uv", "uv-project", "envfit"] = "pip"
+    has_conda: bool = False
+    # The packages that conda installed: each with conda's name for it, and its channel if known.
+    from_conda: tuple[tuple[str, str, str], ...] = ()
+    # The environment's interpreter, where it may not be the one on PATH.
+    python: str = ""
+
+
+class Failure(NamedTuple):
+    """What an error itself names."""
+
+    # The package whose compiled part does not load, or does not build; by its module, if unknown.
+    extension: Fact[str] | None = None
+    # Whether that is an index's name for it; or else its source's folder or address, if known.
+    is_published: bool = False
+    source: str = ""
+    building: bool = False
+    # The installed packages' modules that the traceback passes through, the innermost last.
+    frames: tuple[str, ...] = ()
+    # A module that is not there, or the module and the name that it lacks: `timm.layers`.
+    absent_name: Fact[str] | None = None
+    # A library's file, or for one of NVIDIA's its name and number: `cublas.11`.
+    absent_file: Fact[str] | None = None
+    # What it says that packages must be.
+    limits: tuple[Fact[Pin], ...] = ()
+    nvcc: Fact[Version] | None = None
+    # The GPU that nvcc does not know, and the last GCC that it accepts.
+    target: Capability | None = None
+    last_gcc: int | None = None
 
 
 class Library(NamedTuple):
@@ -98,13 +137,16 @@ class Examined:
     """What only an installed environment can tell."""
 
     prefix: str
-    # The words that install a package into it.
-    pip: tuple[str, ...]
     # Whether envfit built it, and then whether as a CPU environment.
     ours: bool = False
     meant_for_cpu: bool = False
     # Whether its packages are still those that envfit installed.
     untouched: bool = False
+    # Whether it is envfit's, and not where a plain `envfit install` builds.
+    elsewhere: bool = False
+    # What envfit was asked for beside the frameworks.
+    packages: tuple[str, ...] = ()
+    project: Project | None = None
     libraries: tuple[Library, ...] = ()
     distributions: tuple[Distribution, ...] = ()
     misfits: tuple[Misfit, ...] = ()
@@ -122,11 +164,19 @@ class Facts:
     # The one that the trouble is most likely about comes first.
     installs: tuple[Install, ...] = ()
     packages: tuple[tuple[str, Fact[Version]], ...] = ()
+    # Whether those are all that is installed, as in a `pip list`.
+    is_listed: bool = False
+    # The packages of an environment in which the same thing is said to work.
+    good_packages: tuple[tuple[str, Fact[Version]], ...] = ()
+    installer: Installer = field(default_factory=Installer)
+    failure: Failure = field(default_factory=Failure)
     python: Fact[Version] | None = None
     # The toolkit and cuDNN on the machine, which a framework need not be using.
     toolkit: Fact[Version] | None = None
     cudnn: Fact[Version] | None = None
     gpus: tuple[Fact[Gpu], ...] = ()
+    # AMD's, Intel's and Apple's.
+    others: tuple[Fact[Gpu], ...] = ()
     # A GPU on which the same thing is said to work, and words that say that there is none here.
     good_gpu: Fact[Gpu] | None = None
     no_gpu: Evidence | None = None
@@ -144,8 +194,6 @@ class Facts:
     examined: Examined | None = None
     # The ids of the signatures that count only beside others, and do here.
     circumstances: tuple[Fact[str], ...] = ()
-    # The place of a report's title, or of whatever opens it.
-    first_line: str | None = None
 
     def package(self, name: str) -> Fact[Version] | None:
         return next((fact for known, fact in self.packages if known == name), None)
@@ -161,7 +209,8 @@ class Facts:
             self,
             host=host,
             gpus=tuple(seen(gpu, gpu.name) for gpu in host.gpus),
-            no_gpu=None if host.gpus else Evidence("this host", "no NVIDIA GPU"),
+            others=tuple(seen(gpu, gpu.name) for gpu in host.main_gpus if gpu.arch),
+            no_gpu=None if host.main_gpus else Evidence("this host", "no NVIDIA GPU"),
             driver=seen(driver, f"driver {driver}") if driver else None,
             libcuda=None,
             ceiling=seen(ceiling, f"CUDA up to {ceiling}") if ceiling else None,
@@ -183,6 +232,10 @@ class Facts:
             "gpus": [
                 {key: gpu.value.to_json()[key] for key in ("name", "capability", "candidates")}
                 for gpu in self.gpus
+            ],
+            "others": [
+                {key: gpu.value.to_json()[key] for key in ("name", "vendor", "arch")}
+                for gpu in self.others
             ],
         }
 

@@ -85,6 +85,11 @@ class Target(NamedTuple):
         return f"{self.kind}_{self.capability.major}{self.capability.minor}{self.suffix}"
 
 
+def gfx_version(arch: str) -> str:
+    """`10.3.0` for gfx1030."""
+    return f"{arch[3:-2]}.{int(arch[-2], 16)}.{int(arch[-1], 16)}"
+
+
 def canonical_name(name: str) -> str:
     """A package's name as indexes compare it. `packaging.utils` is too slow to import here."""
     return re.sub(r"[-_.]+", "-", name).lower()

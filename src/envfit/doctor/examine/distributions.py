@@ -19,6 +19,8 @@ class Listing(NamedTuple):
     distributions: dict[str, Distribution]
     # NVIDIA's libraries, wherever a package put them.
     libraries: list[Path]
+    # As in an `Installer`.
+    from_conda: tuple[tuple[str, str, str], ...]
 
 
 def read_distributions(prefix: Path, sites: Sequence[str], markers: Mapping[str, str]) -> Listing:
@@ -38,10 +40,16 @@ def read_distributions(prefix: Path, sites: Sequence[str], markers: Mapping[str,
         for name, digest in digests.items():
             others = {other for other in digests if digests[other] != digest}
             found[name] = found[name]._replace(overlaps=tuple({*found[name].overlaps, *others}))
-    for conda in _conda(prefix):
-        found.setdefault(conda.name, conda)
+    from_conda = []
+    for conda, channel in _conda(prefix):
+        if found.setdefault(conda.name, conda).version == conda.version:  # or pip has replaced it
+            from_conda.append(
+                ({"pytorch": "torch"}.get(conda.name, conda.name), conda.name, channel)
+            )
     paths = [*writers, *prefix.glob("lib/lib*.so.*"), *prefix.glob("Library/bin/*.dll")]
-    return Listing(found, [path for path in paths if names.is_nvidias(path.name)])
+    return Listing(
+        found, [path for path in paths if names.is_nvidias(path.name)], tuple(from_conda)
+    )
 
 
 def _requirements(package: metadata.Distribution, markers: Mapping[str, str]) -> Iterator[Pin]:
@@ -60,8 +68,17 @@ def _libraries(package: metadata.Distribution) -> Iterator[tuple[Path, str]]:
             yield Path(str(package.locate_file(name))), rest
 
 
-def _conda(prefix: Path) -> Iterator[Distribution]:
+def _conda(prefix: Path) -> Iterator[tuple[Distribution, str]]:
     for path in sorted(prefix.glob("conda-meta/*.json")):
         with suppress(ValueError, TypeError, KeyError, OSError):
             record = json.loads(path.read_bytes())
-            yield Distribution(canonical_name(record["name"]), Version(record["version"]))
+            channel = (
+                str(record.get("channel") or "")
+                .rstrip("/")
+                .removesuffix(f"/{record.get('subdir')}")
+            )
+            name = channel.rpartition("/")[2]
+            yield (
+                Distribution(canonical_name(record["name"]), Version(record["version"])),
+                "" if name == "main" else name,
+            )

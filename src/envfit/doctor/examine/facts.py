@@ -17,8 +17,8 @@ from envfit.doctor.report import read_report
 from envfit.environments.find import Environment
 from envfit.environments.receipt import Receipt, list_packages
 from envfit.matrices import Matrix
+from envfit.matrices.signatures import signatures
 from envfit.matrices.tables.frameworks import About
-from envfit.matrices.tables.signatures import SIGNATURE
 from envfit.model.facts import (
     Distribution,
     Evidence,
@@ -26,13 +26,16 @@ from envfit.model.facts import (
     Fact,
     Facts,
     Install,
+    Installer,
     Library,
     Misfit,
 )
 from envfit.model.machine import Machine
 from envfit.model.versions import minor
+from envfit.projects.read import read_project
 from envfit.verifier.reading import cuda_libraries
 from envfit.verifier.runner import Run, probed_modules
+from envfit.workspace import DEFAULT_PREFIX, root
 
 # What only loading a framework shows. The driver and the kernels are judged by the rules.
 _LOADING_CAUSES = ("missing-library", "library-mismatch", "dependency-drift")
@@ -67,13 +70,19 @@ def examine(
 
     failed = [run for run in runs.values() if _error(run) and not _lacks_driver(run, gpus, matrix)]
     receipt = Receipt.read(environment.prefix)
+    default, project = (
+        root() / DEFAULT_PREFIX,
+        Path(receipt.project) if receipt and receipt.project else None,
+    )
     examined = Examined(
         prefix=str(environment.prefix),
-        pip=_pip(environment, listing),
         ours=receipt is not None,
         meant_for_cpu=receipt is not None and not receipt.uses_gpu,
         untouched=receipt is not None
         and receipt.installed == list_packages(environment.prefix, receipt.site),
+        elsewhere=receipt is not None and environment.prefix.resolve() != default.resolve(),
+        packages=tuple(receipt.packages) if receipt else (),
+        project=read_project(project, matrix) if project and project.is_dir() else None,
         libraries=tuple(_libraries(listing, runs.values())),
         distributions=tuple(installed.values()),
         misfits=tuple(_misfits(packages.values(), installed, host, matrix)),
@@ -87,6 +96,9 @@ def examine(
             _install(a, installed, packages, runs.get(a.module), matrix) for a in present
         ),
         packages=tuple((p.name, Fact(p.version, p.evidence)) for p in installed.values()),
+        is_listed=True,
+        installer=_installer(environment, listing, receipt),
+        failure=read_report("\n".join(run.log for run in failed), matrix).failure,
         python=Fact(Version(minor(python)), Evidence("installed", f"Python {python}")),
         symptoms=tuple(symptom for run in failed for symptom in _symptoms(run, matrix)),
         examined=examined,
@@ -131,8 +143,18 @@ def _install(
     kernels = package or next((package for package in read if package.targets), None)
     targets = kernels.targets if kernels and cuda and (not build or build.targets) else ()
     listed = Evidence("its kernels", " ".join(map(str, targets)))
+    labelled = re.match("rocm|xpu", main.version.local or "")
+    runtime = (
+        labelled[0]
+        if labelled
+        else build.runtime
+        if build and build.runtime in ("rocm", "xpu")
+        else None
+    )
+    cuda, on_cpu = (None, False) if runtime else (cuda, on_cpu)
     return Install(
         about.framework,
+        runtime=Fact(runtime, main.evidence) if runtime else None,
         version=Fact(Version(main.version.base_version), main.evidence),
         cuda=Fact(cuda, main.evidence) if cuda else None,
         targets=Fact(targets, listed) if targets else None,
@@ -172,13 +194,13 @@ def _import_failure(run: Run) -> Evidence | None:
 
 def _lacks_driver(run: Run, gpus: int, matrix: Matrix) -> bool:
     """Some releases cannot be imported without a driver: no fault where there is no GPU."""
-    causes = {row.id: row.causes for row in matrix.rows(SIGNATURE)}
+    causes = {row.id: row.causes for row in signatures(matrix).values()}
     symptoms = read_report(_error(run) or "", matrix).symptoms
     return not gpus and any(causes[fact.value][0] == "driver-broken" for fact in symptoms)
 
 
 def _symptoms(run: Run, matrix: Matrix) -> Iterator[Fact[str]]:
-    causes = {row.id: row.causes for row in matrix.rows(SIGNATURE)}
+    causes = {row.id: row.causes for row in signatures(matrix).values()}
     for fact in read_report(run.log, matrix).symptoms:
         if causes[fact.value][0] in _LOADING_CAUSES:
             yield Fact(fact.value, fact.evidence._replace(place="on import"))
@@ -203,8 +225,12 @@ def _site(environment: Environment, asked: Survey) -> str:
     return str(next(inside, sites[0] if sites else ""))
 
 
-def _pip(environment: Environment, listing: Listing) -> tuple[str, ...]:
-    """An environment without pip is most likely uv's."""
-    if "pip" in listing.distributions:
-        return str(environment.python), "-m", "pip", "install"
-    return "uv", "pip", "install", "--python", str(environment.python)
+def _installer(environment: Environment, listing: Listing, receipt: Receipt | None) -> Installer:
+    """An environment without pip is most likely uv's. envfit's own have no conda."""
+    has_conda = receipt is None and (environment.prefix / "conda-meta").is_dir()
+    return Installer(
+        "pip" if "pip" in listing.distributions else "uv",
+        has_conda,
+        listing.from_conda if has_conda else (),
+        str(environment.python),
+    )

@@ -41,9 +41,11 @@ _CLAUSE_END = re.compile(
 _ELSEWHERE = re.compile(
     r"""\b(?:
       tried | previous(?:ly)? | used\ to | older | another
+    | (?:second|other|separate|different|old)\ (?:conda\ |virtual\ )?v?env(?:ironment)?
     | other\ (?:machine|pc|computer|server|box)
     | (?<!not\ )(?<![sdao]nt\ )(?:
           (?:works?|worked|runs?|ran)\ (?:fine|well|ok|great|perfectly|normally)
+        | (?:finishes|succeeds|succeeded|completes)\ (?:on|with|in|under)
         | (?:works|worked|will\ work|working|can(?:\ only)?\ run)\ (?:on|with|in|under))
     | (?:not|[sdao]nt)\ (?:see|have|get|hit)\ (?:this|the|that)\ (?:issue|problem|error)
     | was\ fine | is\ fine\ on | (?:no|without(?:\ any)?)\ (?:problem|complaint|issue|trouble)s?
@@ -60,6 +62,8 @@ _ASKED = re.compile(
     r"\b(?:(?:pip3?|conda|mamba|poetry|uv) (?:install|create|add)|readme|requires?|required"
     r"|recommend\w{0,3}|expected|supports?|collecting|downloading|uninstall\w{0,3})\b"
 )
+# A wheel's name or address tells what the wheel was built for, and not what is installed.
+_WHEEL = re.compile(r"(?<=[\w+.-])\.(?:whl|html)\b|/dist/cu\d")
 _ITEM = re.compile(r"(?:\[\w{1,8}\]|[-+#>|\u2022 ]|\d[.)]){0,12}")
 _FIELD = re.compile(r"(?:\[\w{1,8}\]|[-+#>|\u2022 ]){0,8}[^:|]{1,40}[:|] ?")
 
@@ -91,19 +95,19 @@ class Attribution:
         if self._advice[end - 1]:
             return Weight.ADVISED
         low, high = self.text.around(span)
-        hypothesis = self.text.lower[low:start]
-        before = _CLAUSE_END.split(hypothesis)[-1]
+        lead = self.text.lower[low:start]
+        word = lead.rpartition(" ")[2] + self.text.lower[start:high].partition(" ")[0]
+        if _WHEEL.search(word):
+            is_its_own = word.rpartition("/")[2].startswith(self.text.lower[start:end])
+            return Weight.ASKED if is_its_own and ".whl" in word else Weight.ADVISED
+        before = _CLAUSE_END.split(lead)[-1]
         clause = f"{before} {_CLAUSE_END.split(self.text.lower[end:high], maxsplit=1)[0]}"
         left = _LEFT_BEHIND.search(before.rpartition(" to ")[2])
         if left or _ELSEWHERE.search(clause) or _CHANGED_TO.match(self.text.lower, end):
             return Weight.ELSEWHERE
-        if _ASKED.search(before) or hypothesis.endswith(("/", "\\")):
+        if _ASKED.search(before) or lead.endswith(("/", "\\")):
             return Weight.ASKED
-        return (
-            Weight.LISTED
-            if _ITEM.fullmatch(hypothesis) or _FIELD.fullmatch(hypothesis)
-            else Weight.STATED
-        )
+        return Weight.LISTED if _ITEM.fullmatch(lead) or _FIELD.fullmatch(lead) else Weight.STATED
 
     def mention(self, value: T, span: Span, most: Weight = Weight.LISTED) -> Mention[T]:
         return Mention(value, span, min(self.weigh(span), most))

@@ -18,8 +18,7 @@ _NONE = re.compile(
     | (?:(?:nt|not)\ (?:have|own)|(?:have|has|with)\ no|without)\ (?-x:{_CARD})
     | (?:i|we)\ (?:only\ have|have\ only)\ (?:an?\ )?(?:cpu|integrated)
     | gpu[a-z ]{{0,30}}:\ (?:no\ gpu|none|no\b) | \nno\ gpu\n
-    | (?<!with\ )radeon | amd\ (?:gpu|card|graphics|rx) | intel\ (?:arc|iris|u?hd\ graphics)
-    | 没有(?:独显|独立显卡|显卡|n卡|英伟达) | (?<![a-z])a(?:md的?)?显?卡""",
+    | intel\ (?:iris|u?hd\ graphics) | 没有(?:独显|独立显卡|显卡|n卡|英伟达)""",
     re.VERBOSE,
 )
 # An error's advice, `if you do not have a GPU`; a trial, `it works without a GPU`; a guess; or
@@ -33,10 +32,12 @@ _SUPPOSED = re.compile(
 _OWNED = re.compile(r"\b(?:my|our|and|plus|(?<!nt )(?<!not )(?:i|we) have) (?:an? )?nvidia")
 
 
+def has_nvidias(attribution: Attribution) -> bool:
+    return bool(_OWNED.search(attribution.text.lower))
+
+
 def no_gpu(attribution: Attribution) -> Evidence | None:
     text = attribution.text
-    if _OWNED.search(text.lower):
-        return None
     for found in attribution.matches(_NONE):
         supposed = _SUPPOSED.search(text.lower, max(found.start() - 40, 0), found.start())
         if not supposed and attribution.weigh(found.span()) > Weight.ADVISED:

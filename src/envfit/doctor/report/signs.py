@@ -1,6 +1,5 @@
 """The signatures that a report matches."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -8,14 +7,6 @@ from typing import NamedTuple
 from envfit.doctor.report.text import READ_WHOLE, Span, Text
 from envfit.matrices.tables.signatures import NAME, Clue, Phrase, Signature, keyword
 from envfit.model.facts import Fact
-
-# How a line of a log, a table, a traceback, a command or a list of packages begins.
-_PRINTED = re.compile(
-    r"\[?\d{4}-\d\d-\d\d|[iwef]\d{0,4} \S{1,200}[:/]|\||file \S{1,300}, line|\[(?:pip3?|conda)\]"
-    r"|(?:[$!>] ?)?python[\d.]{0,4} (?:-m|\S{1,200}\.py)\b"
-    r"|flags:|vulnerability |(?:from \S{1,100} )?import \S{1,100}(?: as \w{1,30})?$",
-    re.MULTILINE,
-)
 
 
 class _Match(NamedTuple):
@@ -35,7 +26,7 @@ class Signs(NamedTuple):
 def read_signs(text: Text, signatures: Sequence[Signature], clues: Iterable[Clue]) -> Signs:
     found = [match for row in signatures if not row.beside for match in _found(row, text)]
     # Of errors of one rank, the first printed is the nearest to the cause.
-    found.sort(key=lambda match: (-match.row.rank, match.span[0], -match.span[1]))
+    found.sort(key=lambda m: (-m.row.rank, not m.row.building, m.span[0], -m.span[1]))
     # A framework's row `FRAMEWORK-ID` is a case of the general row `ID`.
     met = {id_ for row, *_ in found for id_ in (row.id, row.id.removeprefix(f"{row.framework}-"))}
 
@@ -46,11 +37,6 @@ def read_signs(text: Text, signatures: Sequence[Signature], clues: Iterable[Clue
             met.add(clue.id)
 
     beside = [match for row in signatures if met & set(row.beside) for match in _found(row, text)]
-    # A word that is part of a hint, or of a line of noise, has voted with it.
-    spent = [match.span for match in found if match.row.is_weak and len(match.phrase) == 1]
-    noise = (match for row, *_ in found if row.is_noise for match in _matches(row, text))
-    spent += [text.around(match.span) for match in noise]
-    beside = [m for m in beside if not (m.row.lesser and any(_overlap(m.span, s) for s in spent))]
     return Signs(
         tuple(_fact(match, text) for match in found),
         tuple(_fact(match, text) for match in beside),
@@ -59,9 +45,7 @@ def read_signs(text: Text, signatures: Sequence[Signature], clues: Iterable[Clue
 
 
 def _found(row: Signature, text: Text) -> list[_Match]:
-    """One match: of a weak row the earliest, since a title counts more. Of a topic, every one."""
-    matches = sorted(islice(_matches(row, text), None if row.is_weak else 1), key=lambda m: m.span)
-    return matches if row.lesser else matches[:1]
+    return list(islice(_matches(row, text), 1))
 
 
 def _matches(row: Signature, text: Text) -> Iterator[_Match]:
@@ -71,16 +55,10 @@ def _matches(row: Signature, text: Text) -> Iterator[_Match]:
         for span in text.find(phrase, within):
             if row.is_weak and not text.reads_as_words(span):
                 continue
-            if row.lesser and _PRINTED.match(text.lower, text.line(span[0])[0]):
-                continue
             near = text.around(span)
             if not any(next(text.find(veto, near), None) for veto in row.unless):
                 yield _Match(row, phrase, span)
                 break
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one[0] < other[1] and other[0] < one[1]
 
 
 def _fact(match: _Match, text: Text) -> Fact[str]:

@@ -1,4 +1,4 @@
-"""The frameworks, packages, CUDA and Python that a report names."""
+"""The frameworks, CUDA and Python that a report names."""
 
 import re
 from collections import Counter
@@ -8,14 +8,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.doctor.report.mentions import LINK, Attribution, Mention, Weight, same_numbers
+from envfit.doctor.report.packages import NUMBER, key, named
 from envfit.doctor.report.text import Span
 from envfit.matrices import Matrix
-from envfit.matrices.tables.frameworks import FAULT, About
-from envfit.matrices.tables.signatures import SIGNATURE, Clue
+from envfit.matrices.tables.frameworks import About
+from envfit.matrices.tables.signatures import Clue
 from envfit.model.facts import Evidence, Fact, Install
-from envfit.model.versions import Capability, Pin, Target, canonical_name
+from envfit.model.versions import Capability, Target, canonical_name
 
-_NUMBER = r"(\d{1,2}(?:\.\d{1,3}){1,2})(?!\d)"
 # pip says where a package is before it says which it is.
 _TO_NUMBER = (
     rf"(?:[<>=\d.,]{{0,30}} in \S{{1,200}}-packages (?:\(from [^()\n]{{1,200}}\) )?\(|{LINK})"
@@ -27,7 +27,8 @@ _BUILD = re.compile(
 )
 _TAG_CUDA = re.compile(r"cu(?:da)?(?:(\d{1,2}\.\d)|(1\d)(\d)?|([89])(\d))(?!\d)")
 _LONE_TAG = re.compile(r"(?<![a-z0-9])cu(1\d|9)(\d)(?!\w)")
-_LABELLED = re.compile(rf"(?<![\w.=-]){_NUMBER}\+(cpu|cu\d{{2,3}})")
+_LABELLED = re.compile(rf"(?<![\w.=-]){NUMBER}\+(cpu|cu\d{{2,3}})")
+_OTHER_LABEL = re.compile(r"[\w.]{0,16}\+(rocm|xpu)[\d.]{0,8}")
 _TAG_CPU = re.compile(r"(?<![a-z])(?:cpu|mkl_py|eigen_py)")
 _FROM_SOURCE = re.compile(
     r"(?:built|build|building|compiled?|compiling)(?: \w{1,12}){0,3} from source"
@@ -44,21 +45,10 @@ _PYTHON = re.compile(rf"(?<![a-z-])python{LINK}([23])\.?(\d\d?)(?!\d)")
 _RUNTIME = re.compile(
     r"libcu(?:dart|blas|blaslt)\.so\.(\d\d?)(?:\.(\d))?|cu(?:dart|blas|blaslt)64_(1\d|[89])(\d)?"
 )
-_AFTER = re.compile(rf"\)?\n?{LINK}{_NUMBER}")
+_AFTER = re.compile(rf"\)?\n?{LINK}{NUMBER}")
 _CUDA_AFTER = re.compile(rf"\)?\n?{LINK}(?:(\d\d?\.\d)|(1\d)0(\d)0|(1\d)\.)(?!\d)")
 _TARGETS = re.compile(r"[)\[:\n ]{0,4}((?:(?:sm|compute)_[1-9]\d\d?[af]?[, \n]{0,2}){1,40})")
 _RANGE = re.compile(r"[ \n]\(([1-9]\d?)\.(\d)\) - \(([1-9]\d?)\.(\d)\)")
-
-
-def _named(names: Iterable[str]) -> str:
-    """A pattern for any of `names` as a word of its own, however its dashes are written."""
-    longest_first = sorted(names, key=lambda name: (-len(name), name))
-    choices = "|".join("[-_ ]?".join(map(re.escape, n.split("-"))) for n in longest_first)
-    return rf"(?<![a-z0-9_.])(?<![a-z0-9]-)({choices})"
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[-_ ]", "", name.lower())
 
 
 def _spellings(about: About) -> list[str]:
@@ -95,29 +85,16 @@ def python(attribution: Attribution) -> Fact[Version] | None:
     )
 
 
-def packages(attribution: Attribution, matrix: Matrix) -> tuple[tuple[str, Fact[Version]], ...]:
-    """The versions of the packages that a known fault or a signature sets a limit on."""
-    limits = [line for row in matrix.rows(SIGNATURE) for line in row.pip]
-    limits += [line for fault in matrix.rows(FAULT) for line in fault.pip]
-    names = {_key(pin.name): pin.name for pin in map(Pin.parse, limits)}
-    mentions: dict[str, list[Mention[Version]]] = {}
-    for found in attribution.matches(re.compile(_named(names.values()) + LINK + _NUMBER)):
-        mention = attribution.mention(Version(found[2]), found.span())
-        mentions.setdefault(names[_key(found[1])], []).append(mention)
-    facts = ((name, attribution.settle(heard, same_numbers)) for name, heard in mentions.items())
-    return tuple((name, fact) for name, fact in facts if fact)
-
-
 def installs(
     attribution: Attribution, clues: Sequence[Clue], blamed: Sequence[str | None], matrix: Matrix
 ) -> tuple[Install, ...]:
     """Each framework that is named: that of the first error `blamed`, then the most named."""
-    owners = {_key(s): a for a in matrix.frameworks.values() for s in _spellings(a)}
-    names = _named(s for about in matrix.frameworks.values() for s in _spellings(about))
+    owners = {key(s): a for a in matrix.frameworks.values() for s in _spellings(a)}
+    names = named(s for about in matrix.frameworks.values() for s in _spellings(about))
     votes: Counter[str] = Counter()
     versioned: dict[str, list[re.Match[str]]] = {}
-    for found in attribution.matches(re.compile(rf"{names}(?![a-z])(?:{_TO_NUMBER}{_NUMBER})?")):
-        name = owners[_key(found[1])].framework
+    for found in attribution.matches(re.compile(rf"{names}(?![a-z])(?:{_TO_NUMBER}{NUMBER})?")):
+        name = owners[key(found[1])].framework
         # A traceback through a framework's folder says more than a word does.
         in_path = attribution.text.lower.endswith(("packages/", "packages\\"), 0, found.start())
         votes[name] += 3 if in_path else 1
@@ -145,7 +122,7 @@ def _install(
     attribution: Attribution,
     matrix: Matrix,
     name: str,
-    named: Sequence[re.Match[str]],
+    numbered: Sequence[re.Match[str]],
     clues: Sequence[Clue],
     *,
     first: bool,
@@ -157,7 +134,7 @@ def _install(
         for start, end in _places(attribution, clues, "version")
         if (found := _AFTER.match(text.lower, end))
     ]
-    mentions += [attribution.mention(Version(found[2]), found.span()) for found in named]
+    mentions += [attribution.mention(Version(found[2]), found.span()) for found in numbered]
     if first and not mentions:
         mentions = list(_labelled(attribution, name, matrix))
     # `torch 11.3` is about its CUDA, and `pytorch:23.10` is an image.
@@ -166,6 +143,8 @@ def _install(
     version = attribution.settle(mentions, same_numbers)
 
     chosen = [m for m in mentions if version and same_numbers(m.value, version.value)]
+    # The kind of build that works elsewhere is just what this one is not.
+    chosen = [m for m in chosen if m.weight != Weight.ELSEWHERE]
     cuda, cpu, early = _tags(attribution, chosen)
     cuda += _stated_cuda(attribution, clues)
     cpu += [attribution.printed(True, span) for span in _places(attribution, clues, "cpu")]
@@ -183,6 +162,7 @@ def _install(
         cuda=attribution.settle(cuda or (_runtimes(attribution) if first else []), same_numbers),
         targets=attribution.settle(list(_targets(attribution, clues, matrix))),
         cpu_only=_cpu_only(attribution, cpu, cuda),
+        runtime=_runtime(attribution, chosen, clues),
         custom=early or bool(_FROM_SOURCE.search(text.lower)),
     )
 
@@ -223,6 +203,20 @@ def _tags(
     return cuda, cpu, early
 
 
+def _runtime(
+    attribution: Attribution, mentions: Iterable[Mention[Version]], clues: Sequence[Clue]
+) -> Fact[str] | None:
+    """By the label of its release, or by an error that only such a build gives."""
+    labels = ((_OTHER_LABEL.match(attribution.text.lower, m.span[1]), m) for m in mentions)
+    found = [Mention(label[1], (m.span[0], label.end()), m.weight) for label, m in labels if label]
+    found += [
+        attribution.printed(runtime, span)
+        for runtime in ("rocm", "xpu")
+        for span in _places(attribution, clues, runtime)
+    ]
+    return attribution.settle(found)
+
+
 def _stated_cuda(attribution: Attribution, clues: Iterable[Clue]) -> list[Mention[Version]]:
     return [
         attribution.mention(Version(".".join(filter(None, found.groups()))), (start, found.end()))
@@ -260,24 +254,25 @@ def _targets(
 
 def _package(attribution: Attribution, about: About) -> Fact[str] | None:
     """The one distribution that is named, where the name is more than the framework's."""
-    names = {_key(name): name for name in about.packages if name != about.framework}
+    names = {key(name): name for name in about.packages if name != about.framework}
     if not names:
         return None
-    found = attribution.matches(re.compile(rf"{_named(names.values())}(?![a-z])"))
-    return attribution.settle([attribution.mention(names[_key(m[1])], m.span()) for m in found])
+    found = attribution.matches(re.compile(rf"{named(names.values())}(?![a-z])"))
+    mentions = (attribution.mention(names[key(m[1])], m.span()) for m in found)
+    return attribution.settle([one for one in mentions if one.weight != Weight.ELSEWHERE])
 
 
 def _pinned(attribution: Attribution, framework: str) -> Evidence | None:
     """In a requirement, or in a line of `pip list`."""
     number = r"\d[\d.]{2,8}"
-    pattern = rf"{_named([framework])}==(?={number}(?![\d.+]))|^{framework} {number}$"
+    pattern = rf"{named([framework])}==(?={number}(?![\d.+]))|^{framework} {number}$"
     found = attribution.matches(re.compile(pattern, re.MULTILINE))
     return next((attribution.text.evidence(m.span()) for m in found), None)
 
 
 def _major_alone(attribution: Attribution, about: About) -> list[Fact[SpecifierSet]]:
     """`TensorFlow 1.x`."""
-    found = attribution.matches(re.compile(rf"{_named(_spellings(about))} ?v?(\d)\.x"))
+    found = attribution.matches(re.compile(rf"{named(_spellings(about))} ?v?(\d)\.x"))
     fact = attribution.settle(
         [attribution.mention(SpecifierSet(f"=={m[2]}.*"), m.span()) for m in found]
     )

@@ -87,25 +87,28 @@ def _excerpts(text: str, keywords: Iterable[str], landmarks: Sequence[str]) -> l
 class Text:
     """`shown` and `lower` hold the report's lines that are not blank, at the same offsets."""
 
-    def __init__(self, report: str, keywords: Iterable[str], landmarks: Sequence[str]) -> None:
+    def __init__(self, lines: Sequence[tuple[int, str]]) -> None:
+        """Each line comes after its number in the report."""
+        self.lines = lines
+        self.shown = "\n".join(line for _, line in lines)
+        self.lower = _lower(self.shown)
+        self._flat = self.lower.replace("\n", " ")
+        self._opened: dict[tuple[str, Span], list[Span]] = {}
+        self._starts = [0, *accumulate(len(line) + 1 for _, line in lines)]
+
+    @staticmethod
+    def read(report: str, keywords: Iterable[str], landmarks: Sequence[str]) -> "Text":
         """Of a long report, the line of each keyword is read, and a page after each landmark."""
         report = unquoted(_TIMES.sub(" x ", report)).replace("\r\n", "\n").replace("\r", "\n")
-        lines: list[str] = []
-        self._numbers: list[int] = []
+        lines: list[tuple[int, str]] = []
         number, counted = 1, 0
         for start, end in _excerpts(report, keywords, landmarks):
             number += report.count("\n", counted, start)
             counted = start
             part = _UNSAID.sub(lambda found: "\n" * found[0].count("\n"), report[start:end])
-            for offset, raw in enumerate(part.split("\n")):
-                if line := raw and _clean(raw):
-                    lines.append(line)
-                    self._numbers.append(number + offset)
-        self.shown = "\n".join(lines)
-        self.lower = _lower(self.shown)
-        self._flat = self.lower.replace("\n", " ")
-        self._opened: dict[tuple[str, Span], list[Span]] = {}
-        self._starts = [0, *accumulate(len(line) + 1 for line in lines)]
+            cleaned = enumerate((raw and _clean(raw) for raw in part.split("\n")), number)
+            lines += (pair for pair in cleaned if pair[1])
+        return Text(lines)
 
     def line(self, at: int) -> Span:
         index = bisect_right(self._starts, at) - 1
@@ -153,11 +156,11 @@ class Text:
 
     def evidence(self, span: Span) -> Evidence:
         start, end = span
-        number = self._numbers[bisect_right(self._starts, start) - 1]
+        number = self.lines[bisect_right(self._starts, start) - 1][0]
         low, high = self.around(span, _QUOTED + 1)
         if high - low > _QUOTED:
             low, high = self.around(span, max(_QUOTED - (end - start), 0) // 2)
-        hypothesis = "..." if low > self.line(start)[0] else ""
+        lead = "..." if low > self.line(start)[0] else ""
         trail = "..." if high < self.line(end - 1)[1] else ""
-        quoted = plain(f"{hypothesis}{self.shown[low:high]}{trail}")
+        quoted = plain(f"{lead}{self.shown[low:high]}{trail}")
         return Evidence(f"line {number}", quoted, plain(self.shown[start:end]))

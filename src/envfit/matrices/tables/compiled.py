@@ -23,6 +23,8 @@ class Compiled(NamedTuple):
     name: Name
     source: str
     modules: tuple[_Module, ...] = ()
+    # The modules of its kernels, where they lie outside its own folder.
+    binaries: tuple[_Module, ...] = ()
     aliases: tuple[Name, ...] = ()
     repository: Annotated[str, like(r"git\+https://\S+", "git+https://host/repo.git")] = ""
     tag: str = ""
@@ -141,6 +143,18 @@ class Toolchain(NamedTuple):
 
 
 TOOLCHAIN = Table("toolchain", Toolchain, key=("cuda", "platform"), files=("toolchains.toml",))
+
+
+class Msvc(NamedTuple):
+    """The last toolset of Visual Studio that some CUDA releases' nvcc accepts."""
+
+    cuda: SpecifierSet
+    toolset: str
+    title: str
+    source: str
+
+
+MSVC = Table("msvc", Msvc, key=("cuda",), files=("toolchains.toml",))
 
 
 class Tools(NamedTuple):

@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envfit.matrices.schema import Row, Table
-from envfit.model.fields import Name, PackageLine, PinLine, like, words
+from envfit.model.fields import Name, PackageLine, PinLine, Words, like, words
 from envfit.model.platforms import Platform
 
 _dotted = like(r"[A-Za-z_][\w.]*", "tensorflow.contrib")
@@ -86,6 +86,9 @@ class Companion(NamedTuple):
     source: str
     # Whether it also works with other frameworks, so that it does not call for its own.
     independent: bool = False
+    # Whether the framework's own install command names it; or the framework requires it itself.
+    usual: bool = False
+    brought: bool = False
     # Its releases that are built for each of the framework's variants, and kept on its index.
     built: SpecifierSet | None = None
     # Whether those carry the variant in their version, as the framework's builds do.
@@ -156,6 +159,8 @@ class Package(NamedTuple):
     brings: Name = ""
     # The frameworks that need it, without a limit in their `[[needs]]`.
     needed_by: tuple[Name, ...] = ()
+    # Popular packages whose later releases need a later one of it, and so must go back with it.
+    dependents: Words = ()
     # Whether it comes at its newest, whatever was proven and whatever the day.
     current: bool = False
     # Whether other packages are compiled against it, so that it must be of their time.

@@ -5,10 +5,12 @@ from itertools import product
 from typing import Annotated, Literal, NamedTuple
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from envfit.matrices.schema import Table
 from envfit.model.diagnosis import CAUSES
-from envfit.model.fields import Name, PinLine, one_of
+from envfit.model.fields import Name, PackageLine, PinLine, Words, one_of
+from envfit.model.stack import Variables
 from envfit.model.versions import Capability
 
 # Literal pieces, in lower case, that follow each other closely.
@@ -18,7 +20,7 @@ NAME = "{name}"
 # The rank up to which a signature is found in reports of every kind.
 HINT = 3
 _ERRORS = ("driver", "kernels", "libraries", "compilers", "platforms", "packages", "program")
-_WEAK = ("unknown", "prose", "circumstances", "topics")
+_WEAK = ("unknown", "prose")
 _FILES = (
     *(f"signatures/{subject}.toml" for subject in (*_ERRORS, *_WEAK)),
     "frameworks/{framework}/signatures.toml",
@@ -75,6 +77,12 @@ def _causes(causes: tuple[str, ...]) -> tuple[str, ...]:
 _Phrases = Annotated[tuple[Phrase, ...], _phrases]
 
 
+# What an error calls for, whatever the stack. doctor/fixes has a function for each.
+Mend = Literal[
+    "", "extension", "library", "shadowing", "toolkit", "target", "compiler", "isolation", "module"
+]
+
+
 class Signature(NamedTuple):
     id: Name
     phrases: _Phrases
@@ -87,10 +95,17 @@ class Signature(NamedTuple):
     otherwise: str = ""
     advice: str = ""
     pip: tuple[PinLine, ...] = ()
+    conda: tuple[PackageLine, ...] = ()
+    uninstall: tuple[Name, ...] = ()
+    env: Variables = ()
+    mend: Mend = ""
     question: str = ""
+    # It counts only while a package is being built; or only in releases with this `[[fault]]`.
+    building: bool = False
+    fault: Name = ""
     # The rows of which one must match too. With any, it is a circumstance, and its rank a weight.
     beside: tuple[Name, ...] = ()
-    # With these it is a topic: each of its phrases that is found votes, and each of these by half.
+    # Further phrases, which count half.
     lesser: _Phrases = ()
     # It counts only on a machine with a GPU under this capability.
     below: Capability | None = None
@@ -106,10 +121,31 @@ class Signature(NamedTuple):
         return bool(self.framework) and self.rank < HINT and self.causes[0] == "not-environment"
 
 
-SIGNATURE = Table("signature", Signature, key=("id",), files=_FILES)
+# Rows that 0.1 had. An overlay may still change a key or two of one.
+_RETIRED = """
+    cpu-build-named drift-named newer-gpu-named newer-build-named old-driver-named
+    broken-driver-named no-wheel-named silent-failure install-fails-named build-fails-named
+    memory-named library-path-named mismatch-named other-cuda-named crash regression-named
+    unseen-after-update seen-but-idle unseen-by-gpu-package driver-answers dropped-by-update
+    gpu-in-use new-gpu-topic old-gpu-topic old-driver-topic driver-topic library-topic
+    extension-topic cpu-topic platform-topic packages-topic program-topic
+"""
+SIGNATURE = Table("signature", Signature, key=("id",), files=_FILES, retired=_RETIRED.split())
 
 
-Told = Literal["framework", "version", "cuda", "targets", "cpu", "advice", "complaint", "nvidia"]
+Told = Literal[
+    "framework",
+    "version",
+    "cuda",
+    "targets",
+    "cpu",
+    "rocm",
+    "xpu",
+    "advice",
+    "complaint",
+    "nvidia",
+    "building",
+]
 
 
 class Clue(NamedTuple):
@@ -122,3 +158,32 @@ class Clue(NamedTuple):
 
 
 CLUE = Table("clue", Clue, key=("id",), files=_FILES)
+
+
+class Symptom(NamedTuple):
+    """An error that one thing alone gives: a package outside `pin`, or a framework's `fault`."""
+
+    phrases: _Phrases
+    source: str
+    pin: PinLine = ""
+    framework: Name = ""
+    fault: Name = ""
+
+
+SYMPTOM = Table("symptom", Symptom, key=("phrases",), files=("signatures/symptoms.toml",))
+
+
+class Provider(NamedTuple):
+    """The packages that hold some of NVIDIA's libraries."""
+
+    id: Name
+    title: str
+    cuda: Version
+    # `cublas.12` is libcublas.so.12 and cublas64_12.dll.
+    files: Words
+    source: str
+    pip: tuple[PinLine, ...] = ()
+    conda: tuple[PackageLine, ...] = ()
+
+
+PROVIDER = Table("provider", Provider, key=("id",), files=("providers.toml",))

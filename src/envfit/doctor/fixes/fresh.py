@@ -1,96 +1,116 @@
-"""What mends a hypothesis, smallest first. Every stack that is offered was solved."""
+"""A new environment of envfit's, or a change to the machine. Each stack was solved."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
-from envfit.doctor.faults import remedies, set_variables
+from envfit.doctor.faults import fault_of, remedies
+from envfit.doctor.fixes.extension import culprit
+from envfit.doctor.fixes.search import line_for, machine_for
 from envfit.doctor.meanings import GPU_CAUSES
 from envfit.doctor.misfits import weaknesses
 from envfit.doctor.problem import Force, Hypothesis
+from envfit.doctor.shell import Shell
 from envfit.doctor.suspect import Suspect
 from envfit.explain.commands import command_line, matrix_flags, spec
 from envfit.explain.solution import Alternative, alternative, solved
 from envfit.fit import check
+from envfit.matrices.names import known_names
 from envfit.model.diagnosis import Fix
-from envfit.model.machine import Gpu, Machine
-from envfit.model.plan import Plan
+from envfit.model.plan import Plan, of_the_host
 from envfit.model.reason import Reason
 from envfit.model.request import Request
-from envfit.model.requirement import TYPED, Requirement
+from envfit.model.requirement import Requirement
 from envfit.model.stack import Artifact, Stack
 from envfit.model.versions import Pin, contradictions, minor, package_of, specifier
+from envfit.projects.specs import read_packages
 from envfit.solver.candidates import fitting
 from envfit.solver.changes import Case
 from envfit.solver.choice import wanted_host
 from envfit.solver.history import releases
 
-_MOST_STACKS = 4
+_MOST_STACKS = 3
 
 
-def fixes(hypothesis: Hypothesis) -> tuple[Fix, ...]:
-    suspect = hypothesis.suspect
-    small = [*_pinning(hypothesis), *hypothesis.problem.fixes]
-    if (
-        hypothesis.cause == "not-environment"
-        or not hypothesis.problem.rebuild
-        or not suspect.install.framework
-    ):
-        return tuple(small)
-    if hypothesis.cause == "driver-broken" and suspect.machine.driver_state == "ok":
-        return tuple(small)
-    if hypothesis.cause in GPU_CAUSES and not suspect.machine.gpus:
-        return (*small, _ask_the_solver(suspect))
-    offers = sorted(_offers(hypothesis), key=lambda offer: offer.changes_machine)
-    here = [offer for offer in offers if not offer.changes_machine and offer.kind != "cpu"]
-    machine = [offer for offer in offers if offer.changes_machine]
+def offers(hypothesis: Hypothesis) -> tuple[list[Fix], list[Fix], list[Fix]]:
+    """Hiding a card from the installed build; new environments; and those for a changed machine."""
+    suspect, problem = hypothesis.suspect, hypothesis.problem
+    # Nothing says what else a new environment should hold, so it would be the same again.
+    is_aimless = problem.mend == "module" and not problem.pins
+    is_sound = problem.cause == "driver-broken" and suspect.machine.driver_state == "ok"
+    if is_aimless or is_sound or not (problem.rebuild and suspect.install.framework):
+        return [], [], []
+    if problem.cause in GPU_CAUSES and not suspect.machine.main_gpus:
+        return [], [_ask_the_solver(suspect)], []
+    found = _offers(hypothesis)
+    machine = [offer for offer in found if offer.changes_machine]
+    here = [offer for offer in found if not offer.changes_machine]
     # The CPU is no fix for a GPU's owner while there is another.
-    chosen = here[: _MOST_STACKS - bool(machine)] + machine or offers
-    stacks = [_as_fix(offer, suspect) for offer in chosen[:_MOST_STACKS]]
-    if hypothesis.cause == "driver-too-old":  # a rebuild is a smaller step than a new driver
-        return (*stacks, *([] if machine else small))
-    return (*small, *_hiding(hypothesis, offers), *stacks)
-
-
-def _pinning(hypothesis: Hypothesis) -> Iterator[Fix]:
-    """One pip command, unless the framework itself needs a later release of that package."""
-    suspect = hypothesis.suspect
-    pins = [pin for pin in map(Pin.parse, hypothesis.problem.pins) if pin.versions]
-    names = {pin.name for pin in pins}
-    pins += [p for fault in remedies(suspect) for p in map(Pin.parse, fault.pip) if p.name in names]
-    builds = suspect.release_builds if suspect.install.version else ()
-    if not pins or (builds and all(any(contradictions(build.requires, pins)) for build in builds)):
-        return
-    limits = [
-        f"{name}{specifier(','.join(p.versions for p in pins if p.name == name))}"
-        for name in sorted(names)
-    ]
-    pip = (
-        suspect.facts.examined.pip if suspect.facts.examined else ("python", "-m", "pip", "install")
+    here = [offer for offer in here if offer.kind != "cpu"] or ([] if machine else here)
+    return (
+        _hiding(hypothesis, found),
+        [_as_fix(offer, suspect) for offer in here[:_MOST_STACKS]],
+        [_as_fix(offer, suspect) for offer in machine[:_MOST_STACKS]],
     )
-    command = command_line((*pip, *limits), suspect.machine.platform)
-    yield Fix(f"Keep the environment, and install {' and '.join(limits)}.", command)
 
 
-def _hiding(hypothesis: Hypothesis, offers: list[Alternative]) -> Iterator[Fix]:
+def _hiding(hypothesis: Hypothesis, found: list[Alternative]) -> list[Fix]:
     """Where the installed build serves the other cards, a variable is enough."""
-    same = next((offer for offer in offers if offer.kind == "same"), None)
-    if hypothesis.cause not in GPU_CAUSES or same is None:
-        return
-    hidden = [fit.gpu.name for fit in same.plan.gpus if fit.hidden and fit.gpu.visible]
-    if not hidden:
-        return
+    same, shell = (
+        next((one for one in found if one.kind == "same"), None),
+        Shell.of(hypothesis.suspect),
+    )
+    hidden = (
+        [fit.gpu.name for fit in same.plan.gpus if fit.hidden and fit.gpu.visible] if same else []
+    )
+    if hypothesis.cause not in GPU_CAUSES or not (same and hidden):
+        return []
     summary = f"Keep the environment, and hide the {' and the '.join(hidden)} from it."
     if hypothesis.suspect.facts.host is None:
         # A report's order of cards need not be the machine's.
-        yield Fix(
-            f"{summary} Set CUDA_DEVICE_ORDER to PCI_BUS_ID, and CUDA_VISIBLE_DEVICES to the other "
-            "cards' numbers, from nvidia-smi -L."
+        words = (
+            "Set CUDA_DEVICE_ORDER to PCI_BUS_ID, and CUDA_VISIBLE_DEVICES to "
+            "the other cards' numbers"
         )
-    else:
-        values = {name: value for name, value in same.plan.env if name.startswith("CUDA_")}
-        yield Fix(summary, set_variables(values, hypothesis.suspect.machine.platform == "win-64"))
+        return [Fix(f"{summary} {words}, from nvidia-smi -L.")]
+    return [shell.fix(summary, shell.export(dict(of_the_host(same.plan))))]
+
+
+def _request(hypothesis: Hypothesis) -> Request:
+    """With the package that the report is about, and what the error asks of any."""
+    suspect, problem, matrix = hypothesis.suspect, hypothesis.problem, hypothesis.suspect.matrix
+    wanted, examined = _wanted(suspect), suspect.facts.examined
+    mended = {package_of(line) for fault in remedies(suspect) for line in fault.pip}
+    builds = suspect.release_builds if suspect.install.version else ()
+    pins = [Pin(name, "") for name in [culprit(hypothesis)] if suspect.binds(name)]
+    for pin in map(Pin.parse, () if problem.mend == "isolation" else problem.pins):
+        is_barred = builds and all(any(contradictions(build.requires, [pin])) for build in builds)
+        if pin.name == wanted.name:
+            wanted = wanted._replace(versions=pin.specifier)
+        elif (
+            pin.name not in mended and not is_barred and not known_names(matrix).is_stack(pin.name)
+        ):
+            pins.append(pin)
+            if suspect.binds(pin.name) and pin.versions:
+                wanted = wanted._replace(versions=SpecifierSet())
+    if problem.row and problem.row.fault:
+        later = releases(wanted.name, matrix).keys()
+        faulty = max(fault_of(problem.row, suspect).versions.filter(later), default=None)
+        spared = min((release for release in later if faulty and release > faulty), default=None)
+        wanted = wanted._replace(versions=specifier(f"=={spared}")) if spared else wanted
+    lines = {pin.name: line_for(pin) for pin in pins}
+    theirs = read_packages(examined.packages, matrix)[1] if examined else ()
+    project = examined.project if examined else None
+    return Request(
+        (wanted, *_beside(suspect)),
+        packages=(*(line for line in theirs if line.name not in lines), *lines.values()),
+        project=project,
+        relax=project is not None,
+        cpu=bool(examined and examined.meant_for_cpu),
+        toolchain=problem.cause == "build-toolchain"
+        and not lines
+        and not Shell.of(suspect).windows,
+    )
 
 
 def _wanted(suspect: Suspect) -> Requirement:
@@ -125,23 +145,9 @@ def _ask_the_solver(suspect: Suspect) -> Fix:
     return Fix(summary, command_line(words, suspect.machine.platform))
 
 
-def _machine(suspect: Suspect) -> Machine:
-    """With no GPU named, one that today's toolkits and the old ones all serve stands in."""
-    machine = suspect.machine
-    if machine.gpus or suspect.facts.host or machine.platform == "osx-arm64":
-        return machine
-    rows = suspect.matrix.architectures.values()
-    common = next(row.capability for row in rows if not row.last_cuda and not row.jetson)
-    return replace(machine, gpus=(Gpu("GPU", (common,)),))
-
-
 def _offers(hypothesis: Hypothesis) -> list[Alternative]:
     suspect, matrix = hypothesis.suspect, hypothesis.suspect.matrix
-    machine = _machine(suspect)
-    bare = (pin for pin in hypothesis.problem.pins if not Pin.parse(pin).versions)
-    companions = tuple(Requirement(name, place=TYPED, written=name) for name in bare)
-    on_cpu = bool(suspect.facts.examined and suspect.facts.examined.meant_for_cpu)
-    request = Request((_wanted(suspect), *_beside(suspect)), packages=companions, cpu=on_cpu)
+    machine, request = machine_for(suspect), _request(hypothesis)
     case = Case(request, machine, matrix)
     solution = solved(request, [machine], matrix)
     if not solution.plans:
@@ -215,6 +221,11 @@ def _sound(
 def _as_fix(offer: Alternative, suspect: Suspect) -> Fix:
     facts, plan = suspect.facts, offer.plan
     described = facts.gpus and facts.driver and facts.platform
+    if facts.examined and offer.arguments is not None:
+        words: tuple[str, ...] = ("envfit", "install", *offer.arguments)
+        # Its place goes without saying, if it is the one that a plain `envfit install` means.
+        words += ("--prefix", facts.examined.prefix) if facts.examined.elsewhere else ()
+        return Shell.of(suspect).fix(offer.summary, Shell.of(suspect).run(*words))
     if facts.host or described or offer.arguments is None:
         return Fix(offer.summary, offer.command("install"))
     # Flags would fix in place what the report left open. Without them, `install` looks for itself.
@@ -230,11 +241,11 @@ def _as_fix(offer: Alternative, suspect: Suspect) -> Fix:
     what = offer.arguments[: offer.arguments.index("--gpu")]
     words = ("envfit", "install", *what, *matrix_flags(suspect.matrix))
     summary = offer.summary
-    if plan.uses_gpu and not (facts.gpus or facts.driver):
+    if plan.cuda and not (facts.gpus or facts.driver):
         # Nothing is known that would choose among its builds.
         advice = summary.partition(plan.title)[0]
         summary = f"{advice}{suspect.matrix.name_of(build)}, with the CUDA that suits the machine."
-    elif plan.uses_gpu and not (facts.gpus and facts.driver):
+    elif plan.cuda and not (facts.gpus and facts.driver):
         summary += (
             f" envfit checks it against the {'driver' if facts.gpus else 'GPU'} that it finds."
         )
