@@ -34,7 +34,7 @@ def test_each_kind_of_reason_has_words_and_all_words_a_reason():
     named = {
         text
         for text in strings("fit", "solver", "doctor", "checker")
-        if re.fullmatch(r"[a-z-]+\.(?!(toml|lock|txt|ya?ml|in|cfg|html)$)[a-z\d-]+", text)
+        if re.fullmatch(r"[a-z-]+\.(?!(toml|lock|txt|ya?ml|in|cfg|html|py)$)[a-z\d-]+", text)
     }
     assert named ^ KINDS == set()
 

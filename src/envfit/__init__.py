@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from envfit.api.change import remove as remove
     from envfit.api.check import check as check
     from envfit.api.doctor import diagnose as diagnose
+    from envfit.api.doctor import repair as repair
     from envfit.api.export import export as export
     from envfit.api.grid import grid as grid
     from envfit.api.inspect import inspect as inspect
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from envfit.indexes.cache import Cache as Cache
     from envfit.installer.change import Change as Change
     from envfit.installer.install import Installation as Installation
+    from envfit.installer.repair import Repair as Repair
     from envfit.locks.team import Team as Team
     from envfit.locks.update import Locking as Locking
     from envfit.matrices import load_matrix as load_matrix
@@ -60,7 +62,7 @@ _HOMES = {
     "api.cache": "cache prune_cache",
     "api.change": "add remove",
     "api.check": "check",
-    "api.doctor": "diagnose",
+    "api.doctor": "diagnose repair",
     "api.export": "export",
     "api.grid": "grid",
     "api.inspect": "inspect",
@@ -83,6 +85,7 @@ _HOMES = {
     "indexes.cache": "Cache",
     "installer.change": "Change",
     "installer.install": "Installation",
+    "installer.repair": "Repair",
     "locks.team": "Team",
     "locks.update": "Locking",
     "matrices": "load_matrix",

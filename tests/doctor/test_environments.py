@@ -100,7 +100,11 @@ def test_the_real_kernels_decide(env):
     env.torch("1.7.1", "sm_37 sm_50 sm_60 sm_70 sm_75", "10.2")
     finding = env.finding()
     assert (finding.cause, finding.confidence) == ("gpu-too-new", "certain")
-    assert finding.fixes[0].command == "envfit install --framework torch==1.7.1"
+    # No later build of this release has a wheel for its Python, so the release moves or Python
+    # does.
+    own, fresh, *_ = finding.fixes
+    assert own.command.startswith(f"uv pip install --python '{env.prefix}/bin/python' torch==")
+    assert fresh.command == "envfit install --framework torch==1.7.1"
     assert env.diagnose(PASCAL).findings == ()
 
 
@@ -122,7 +126,9 @@ def test_an_extension_is_named_and_the_framework_is_left_alone(env):
     env.add("rasterizer", "0.1", {"rasterizer/_C.so": library("sm_75", "libcudart.so.12")})
     finding = env.finding()
     assert (finding.cause, finding.summary.split()[0]) == ("gpu-too-new", "rasterizer")
-    assert [fix.command for fix in finding.fixes] == [None]
+    (fix,) = finding.fixes
+    assert fix.summary.startswith("Compile rasterizer 0.1 again, against PyTorch 2.6.0.")
+    assert fix.command.startswith("export TORCH_CUDA_ARCH_LIST=8.6 && ")
 
 
 def test_a_cudnn_that_dropped_the_gpu_is_capped(env):
@@ -148,7 +154,10 @@ def test_a_torchvision_of_another_torch(env, version, needs, cudart, words):
     env.add("torchvision", version, {"torchvision/_C.so": kernels}, [needs])
     finding = env.finding()
     assert (finding.cause, words in finding.summary) == ("library-mismatch", True)
-    assert finding.fixes[0].command.endswith("torch==2.6.0 --with torchvision")
+    own, fresh = finding.fixes
+    assert own.command.endswith(" torchvision==0.21.0")
+    assert ("uninstall" in own.command) == version.startswith("0.21")  # or it would count as done
+    assert fresh.command.endswith("torch==2.6.0 --with torchvision")
 
 
 def test_two_packages_at_one_path(env):

@@ -8,6 +8,7 @@ from envfit.doctor.findings import diagnose
 from envfit.doctor.report import read_report
 from envfit.doctor.report.text import READ_WHOLE
 from envfit.doctor.wording import reply
+from envfit.matrices.signatures import signatures
 from envfit.matrices.tables.signatures import CLUE, SIGNATURE
 
 SMI = "| NVIDIA-SMI 535.54.03 Driver Version: 535.54.03 CUDA Version: 12.2 |\n"
@@ -102,8 +103,9 @@ def test_an_error_is_found_wherever_a_long_log_is_divided(before, matrix):
 
 def test_every_phrase_finds_its_own_row(matrix):
     rows = {row.id: row for table in (CLUE, SIGNATURE) for row in matrix.rows(table)}
-    for row in matrix.rows(SIGNATURE):
+    for row in signatures(matrix).values():
         text = "\n".join(" x ".join(phrase) for phrase in row.phrases)
+        text += "\nGetting requirements to build wheel" * row.building
         for other in row.beside:
             text = f"{' x '.join(rows[other].phrases[0])}\n{text}"
         facts = read_report(text, matrix)

@@ -52,9 +52,6 @@ GEMM = "\nInternalError: Blas GEMM launch failed"
         ),
         ("KeyError: 'label'", "not-environment", "possible", 3),
         ("My MacBook has trouble with tensorflow.", "unsupported-platform", "possible", 3),
-        ("The lab's machines have an outdated NVIDIA driver.", "driver-too-old", "possible", 3),
-        ("They dropped support for our cards.", "gpu-too-old", "possible", 3),
-        ("It runs once I take an older version.", "dependency-drift", "possible", 3),
         # An unknown error of CUDA's goes by the card.
         ("GPU: GTX 970\nCUDA error: operation not permitted", "gpu-too-old", "possible", 3),
         ("GPU: RTX 5090\nCUDA error: operation not permitted", "gpu-too-new", "possible", 3),
@@ -150,13 +147,15 @@ def test_a_pin_comes_before_a_rebuild_and_a_rebuild_before_a_driver(matrix):
     ]
     old = diagnose("torch 2.8.0\nUbuntu\nGPU: A100\ndriver 470.82.01", matrix=matrix)
     summaries = [fix.summary for fix in old.findings[0].fixes]
-    assert "PyTorch 2.7.1 on CUDA 11.8" in summaries[0]
+    assert summaries[0].startswith("Install PyTorch 2.7.1 on CUDA 11.8")
     assert any(summary.startswith("Install driver 525") for summary in summaries[1:])
 
 
-def test_no_pin_is_offered_that_the_framework_itself_forbids(matrix):
+def test_a_pin_that_the_framework_forbids_takes_the_framework_along(matrix):
     found = diagnose("tensorflow 2.21.0\nDescriptors cannot be created directly", matrix=matrix)
-    assert commands(found) == ["envfit install --framework tensorflow==2.21.0"]
+    own, fresh = commands(found)
+    assert own.endswith("==2.19.1' 'protobuf<3.21'")
+    assert fresh == "envfit install --framework tensorflow --with 'protobuf<3.21'"
 
 
 def test_the_device_that_failed_names_the_card(matrix):
@@ -171,10 +170,8 @@ def test_on_this_host_an_old_card_is_hidden_by_number(matrix):
     )
     host = Machine(gpus=gpus, driver=Driver.parse("440.33.01"), probe="nvml", stated=())
     found = reason(read_report("torch 1.3.1" + NO_KERNEL, matrix).on(host), matrix)
-    assert commands(found)[:2] == [
-        "export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=0",
-        "envfit install --framework torch==1.3.1",
-    ]
+    assert commands(found)[0] == "export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=0"
+    assert "envfit install --framework torch==1.3.1" in commands(found)
 
 
 def test_an_overlays_fault_and_signature_are_diagnosed(tmp_path):

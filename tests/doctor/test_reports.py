@@ -20,6 +20,10 @@ NOT_AS_LABELLED = {
     "story-b-tf115-rtx3060-laptop": {"version": "1.15"},
     # It misses a version that stands only in a repository's path.
     "zh-tf115-3070ti-cudart64-101": {"version": None},
+    # The label is from the thread, and the report does not say.
+    "gaussian-rasterizer-nvcc113-torch-cu121": {"os": None},
+    "rocm-rx7600-invalid-device-function": {"os": None},
+    "windows-cuda118-vs2022-too-new": {"framework": None},
 }
 each_report = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 pytestmark = pytest.mark.slow
@@ -46,8 +50,9 @@ def test_the_first_finding_is_right_and_none_is_certain_and_wrong(folder):
 @each_report
 def test_the_facts_are_those_of_the_label(folder):
     wanted, facts = label(folder), diagnosis(folder).to_json()["facts"]
-    assert (facts["framework"], facts["driver"]) == (wanted["framework"], wanted["driver"])
     other = NOT_AS_LABELLED.get(folder.name, {})
+    assert facts["framework"] == other.get("framework", wanted["framework"])
+    assert facts["driver"] == wanted["driver"]
     assert facts["version"] == other.get("version", wanted["version"])
     assert SYSTEMS[facts["platform"]] == other.get("os", wanted["os"])
     read = [{gpu["capability"], *gpu["candidates"]} for gpu in facts["gpus"]]
@@ -59,10 +64,27 @@ def test_the_facts_are_those_of_the_label(folder):
 @each_report
 def test_every_command_solves(folder, envfit):
     wanted = label(folder)
-    machine = [word for gpu in wanted["gpus"] or [{"cc": "7.5"}] for word in ("--gpu", gpu["cc"])]
+    gpus = [gpu["cc"] for gpu in wanted["gpus"]] or wanted.get("others") or ["7.5"]
+    machine = [word for gpu in gpus for word in ("--gpu", gpu)]
     fixes = [fix for finding in diagnosis(folder).findings for fix in finding.fixes]
     for command in {fix.command for fix in fixes if (fix.command or "").startswith("envfit")}:
         # `install` takes the flags of `solve`. Without a machine, it is meant for the reporter's.
         flags = shlex.split(command)[2:]
         result = envfit("solve --json", *flags, *([] if "--gpu" in flags else machine))
         assert result.code == 0, (command, result.out, result.err)
+
+
+@pytest.mark.parametrize(
+    "folder", [one for one in FOLDERS if "first_fix" in label(one)], ids=lambda folder: folder.name
+)
+def test_the_first_fix_is_the_right_one(folder):
+    """`first_fix` holds the parts of a command that does what `right_fix` says."""
+    command = diagnosis(folder).findings[0].fixes[0].command
+    assert [part for part in label(folder)["first_fix"] if part not in command] == [], command
+
+
+@each_report
+def test_every_finding_has_a_fix_or_asks(folder):
+    found = diagnosis(folder)
+    assert all(finding.fixes for finding in found.findings)
+    assert found.questions or "?" not in found.findings[0].fixes[0].summary

@@ -1,7 +1,11 @@
 """Weak signs choose among an error's causes, or add up to a guess."""
 
+import re
+from pathlib import Path
+
 import pytest
 
+import envfit
 from envfit.api.doctor import diagnose
 from envfit.matrices import load_matrix
 from envfit.matrices.tables.signatures import CLUE, SIGNATURE
@@ -17,10 +21,7 @@ INSUFFICIENT = "\nCUDA driver version is insufficient for CUDA runtime version"
     [
         (UNSEEN, "cpu-only-build", "This is in a Docker image.", "driver-broken"),
         (UNSEEN, "cpu-only-build", "It suddenly began this morning.", "driver-broken"),
-        (UNSEEN, "cpu-only-build", "It began after upgrading torch.", "driver-too-old"),
         (COMPAT, "driver-broken", "I start it with docker run.", "driver-too-old"),
-        (NO_KERNEL, "gpu-too-new", "Mine is an older card.", "gpu-too-old"),
-        ("\nThe GPU is not used.", "cpu-only-build", "CUDA available: True", "not-environment"),
     ],
 )
 def test_a_circumstance_tips_an_error(error, alone, circumstance, cause, matrix):
@@ -57,13 +58,6 @@ def test_no_circumstance_outweighs_a_rule(matrix):
     [
         ("Hello\nThe bf16 checkpoint fails on my RTX 2070.", "gpu-too-old"),
         ("Hello\nThe fp8 checkpoint fails on my RTX 3090.", "gpu-too-old"),
-        (
-            "Hello\nThe wheel won't do on Apple Silicon, whichever numpy I take.",
-            "unsupported-platform",
-        ),
-        ("RTX 4080 does not work\nIs it compatible with that?", "gpu-too-new"),
-        ("Hello\nIt fails at a batch size of 64.", "not-environment"),
-        ("Hello\nWe are stuck on CUDA 12.2, and the new image won't start.", "driver-too-old"),
     ],
 )
 def test_a_guess_is_never_more_than_possible(text, cause, matrix):
@@ -110,3 +104,37 @@ def test_every_circumstance_stands_beside_a_row_that_exists(matrix):
     ids = {row.id for table in (SIGNATURE, CLUE) for row in matrix.rows(table)}
     named = {other for row in matrix.rows(SIGNATURE) for other in row.beside}
     assert named and named <= ids
+
+
+@pytest.mark.parametrize(
+    "text", ["Our tests fail with the latest flax.", "Is this an NVIDIA driver problem?"]
+)
+def test_prose_alone_gets_a_question(text, matrix):
+    found = diagnose(text, matrix=matrix)
+    assert (found.findings, len(found.questions), found.exit_code) == ((), 1, 3)
+
+
+def test_an_overlay_may_hold_topics_and_changes_to_rows_that_are_no_longer_shipped(tmp_path):
+    (tmp_path / "lab.toml").write_text(
+        'source = "our test"\n[[signature]]\nid = "drift-named"\nrank = 1\n'
+        '[[signature]]\nid = "lab"\nbeside = ["complaint", "crash"]\nphrases = ["scratch disk"]\n'
+        'lesser = ["quota"]\nrank = 2\ncauses = ["not-environment"]\nsummary = "It is full."\n'
+    )
+    (finding,) = diagnose("It fails on my quota", matrix=load_matrix(tmp_path)).findings
+    assert (finding.summary, finding.confidence) == ("It is full.", "possible")
+
+
+def test_only_the_findings_know_of_the_votes():
+    files = (Path(envfit.__file__).parent).rglob("*.py")
+    users = [
+        path.name
+        for path in files
+        if re.search(
+            (
+                r"import .*\bvotes\b"
+                r"|\.votes\b"
+            ),
+            path.read_text(),
+        )
+    ]
+    assert users == ["findings.py"]

@@ -77,6 +77,8 @@ def _signs(suspect: Suspect, first: bool) -> list[Sign]:
         row = rows[fact.value]
         if row.below and not any(capability < row.below for capability in capabilities):
             continue
+        if row.platforms and suspect.machine.platform not in row.platforms:
+            continue
         if row.fault and not faults.may_have(row, suspect):
             continue
         if row.framework == framework or (first and not (suspect.facts.examined and row.framework)):

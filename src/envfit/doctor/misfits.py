@@ -36,7 +36,7 @@ def weaknesses(part: Part) -> Iterator[Reason]:
             yield reason._replace(cause="unsupported-platform")
     knows_driver = not part.host.assumed and part.host.ceiling
     for caveat in sorted(part.caveats(), key=lambda caveat: caveat.gpu is None):
-        if caveat.gpu or knows_driver:
+        if caveat.kind in _COME_TRUE and (caveat.gpu or knows_driver):
             yield caveat._replace(kind=_COME_TRUE[caveat.kind])
 
 

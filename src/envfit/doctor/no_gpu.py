@@ -30,7 +30,9 @@ def explains(sign: Sign, suspect: Suspect) -> Hypothesis | None:
         # An import needs its libraries with or without a GPU; and a Mac's rules say more.
         calls = False
     else:
-        lacks_cuda = causes[0] == "missing-library" and names_cuda(sign, suspect.matrix)
+        lacks_cuda = causes[0] in ("missing-library", "build-toolchain") and names_cuda(
+            sign, suspect.matrix
+        )
         calls = "cpu-only-build" in causes or lacks_cuda
     if not calls:
         return None

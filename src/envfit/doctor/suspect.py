@@ -60,6 +60,8 @@ class Suspect:
         if facts.others and not facts.gpus:
             return facts.others[0].value.vendor
         is_open = not (facts.gpus or facts.driver or facts.host)
+        if is_open and self.machine.platform == "osx-arm64":
+            return "apple"
         return VENDOR_RUNTIMES[runtime.value] if runtime and is_open else "nvidia"
 
     @property
@@ -221,6 +223,12 @@ class Suspect:
         return bool(
             install.version or install.ranges or install.cuda or install.targets or narrowed
         )
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether envfit has a record of its stack, which only `envfit install` may then change."""
+        examined = self.facts.examined
+        return bool(examined and examined.ours) or self.facts.installer.tool == "envfit"
 
     @property
     def is_alone(self) -> bool:

@@ -10,7 +10,7 @@ from envfit.model.machine import Gpu
 # Every repeat is bounded, so no text makes this backtrack far.
 _MENTION = re.compile(
     r"""
-    (?: (?<![a-z\d.]) | (?<=\dx) | (?<=gpu) ) (?!\dx)
+    (?: (?<![a-z\d.]) | (?<=\dx) | (?<=gpu) ) (?!\dx|cu\d)
     (?:
       (?P<id> 10de:[\da-f]{4} | nvidia\ corporation\ device\ [\da-f]{4} )
     | (?P<brand>

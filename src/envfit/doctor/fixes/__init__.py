@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from envfit.doctor.fixes import extension, framework, fresh, libraries, packages, toolchain
-from envfit.doctor.problem import Hypothesis
+from envfit.doctor.fixes import extension, framework, fresh, libraries, modules, pins, toolchain
+from envfit.doctor.meanings import GPU_CAUSES
+from envfit.doctor.problem import Force, Hypothesis
+from envfit.matrices.names import known_names
 from envfit.matrices.tables.signatures import Mend
 from envfit.model.diagnosis import Fix
 
@@ -15,7 +17,7 @@ _MENDS: dict[Mend, Callable[[Hypothesis], Iterator[Fix]]] = {
     "target": toolchain.target,
     "compiler": toolchain.compiler,
     "isolation": toolchain.unisolated,
-    "module": packages.for_module,
+    "module": modules.provided,
 }
 _MOST = 5
 
@@ -23,23 +25,35 @@ _MOST = 5
 def fixes(hypothesis: Hypothesis) -> tuple[Fix, ...]:
     problem, suspect = hypothesis.problem, hypothesis.suspect
     if problem.cause == "not-environment":
-        return problem.fixes
+        is_sure = hypothesis.confidence != "possible"
+        return problem.fixes or (Fix("The environment needs no change."),) * is_sure
     settings = [fix for fix in problem.fixes if fix.command]
     advice = [fix for fix in problem.fixes if not fix.command]
-    own = [*packages.pinned(hypothesis), *settings]
-    # Only `envfit install` changes the stack of an environment of envfit's, which it has a record
-    # of.
-    is_ours = bool(suspect.facts.examined and suspect.facts.examined.ours)
-    if not is_ours or problem.mend in ("shadowing", "module"):
-        own += _MENDS[problem.mend](hypothesis) if problem.mend else ()
     hiding, new, machine = fresh.offers(hypothesis)
-    own += (*hiding, *(() if is_ours else framework.replaced(hypothesis)))
-    if problem.cause == "driver-too-old":  # another build is a smaller step than a new driver
-        # With neither the release nor the GPU known, no other build is sure to serve.
-        knows_driver = (suspect.facts.driver or suspect.facts.ceiling) and (
-            suspect.is_known or suspect.facts.gpus
-        )
-        ordered = [*own, *new, *(machine or advice)] if knows_driver else [*advice, *own, *new]
-    else:
+    own = [*pins.as_stated(hypothesis), *settings]
+    mend = problem.mend or ("extension" if _stops_in_an_extension(hypothesis) else "")
+    if mend and (not suspect.is_ours or mend in ("shadowing", "module")):
+        own += _MENDS[mend](hypothesis)
+    own += (*hiding, *(() if suspect.is_ours else framework.replaced(hypothesis)))
+    facts = suspect.facts
+    if problem.cause != "driver-too-old":
         ordered = [*own, *advice, *new[: max(_MOST - len(own) - len(machine), 1)], *machine]
-    return tuple({fix.command or fix.summary: fix for fix in ordered}.values())
+    elif (facts.driver or facts.ceiling) and (suspect.is_known or facts.gpus):
+        ordered = [*own, *new, *(machine or advice)]  # a smaller step than a new driver
+    else:  # no other build is sure to serve
+        ordered = [*advice, *own, *new]
+    return tuple(dict.fromkeys(ordered))
+
+
+def _stops_in_an_extension(hypothesis: Hypothesis) -> bool:
+    """With no rule against the framework, the kernels that are missing are those that ran last."""
+    problem = hypothesis.problem
+    is_open = (
+        problem.cause in GPU_CAUSES and problem.force == Force.EXPLAINS and not problem.settled
+    )
+    compiled = known_names(hypothesis.suspect.matrix).compiled
+    return (
+        is_open
+        and bool(problem.row and problem.row.mend)
+        and extension.culprit(hypothesis) in compiled
+    )

@@ -57,6 +57,10 @@ def replaced(hypothesis: Hypothesis) -> Iterator[Fix]:
     )
     if not (is_on_pypi and suspect.binds(name)):
         yield _rebuilt(name, hypothesis)
+    elif not wheels and name not in names.companions and not suspect.build:
+        yield Shell.of(suspect).fix(
+            (f"Update {name}, with what it needs."), Shell.of(suspect).pin([name], "--upgrade")
+        )
     elif not wheels:  # its makers build it for one release of the framework, so both are replaced
         plan = nearest(suspect, packages=[Pin(name, "")], cpu=suspect.is_on_cpu)
         yield from [steps.moved(suspect, plan)] if plan else ()
@@ -69,6 +73,24 @@ def _leads(name: str, suspect: Suspect) -> bool:
         return False
     theirs = [n for n, (_, other) in enumerate(companion.pairs) if suspect.build.version in other]
     return any(release in own for own, _ in companion.pairs[max(theirs, default=0) + 1 :])
+
+
+def within(pin: Pin, suspect: Suspect) -> Iterator[Fix]:
+    """A release in a range, beside the framework as it is."""
+    shell, row = Shell.of(suspect), known_names(suspect.matrix).compiled.get(pin.name)
+    if row and row.earlier and not any(pin.specifier.filter(dict(row.released))):
+        pin, row = pin._replace(name=row.earlier), known_names(suspect.matrix).compiled[row.earlier]
+    plan = beside(suspect, suspect.build, [pin]) if suspect.build else None
+    line = next((line for line in plan.pip if package_of(line) == pin.name), None) if plan else None
+    if plan and line and all(one.origin == "wheel" for one in plan.compiled):
+        yield from _installed(line, plan, suspect)
+    elif row and row.measured and not suspect.build:  # its wheels say what they go with
+        yield shell.fix(f"Install {pin}.", shell.install([str(pin)]))
+    elif row and not row.measured and (plan or not suspect.build):
+        last = max(pin.specifier.filter(dict(row.released)), default=None)
+        release = plan.compiled[0].version if plan and plan.compiled else last
+        build = steps.compiled(pin.name, release, suspect, again=False, fetches=True)
+        yield shell.fix(f"Build {pin} against {suspect.name}.", build)
 
 
 def wheel(name: str, suspect: Suspect) -> Iterator[Fix]:
@@ -105,8 +127,9 @@ def _installed(line: str, plan: Plan, suspect: Suspect) -> Iterator[Fix]:
     elif companion and any(name == own for own, *_ in suspect.facts.installer.from_conda):
         yield shell.fix(summary, shell.pin([line.partition("+")[0]]))
     else:
+        own = [index for index in plan.indexes if not one or index.name == one.index]
         first = shell.uninstall(list(steps.in_the_way([line], suspect)))
-        yield shell.fix(summary, first, shell.install([line], [] if from_pypi else plan.indexes))
+        yield shell.fix(summary, first, shell.install([line], [] if from_pypi else own))
 
 
 def _rebuilt(name: str, hypothesis: Hypothesis) -> Fix:
@@ -116,6 +139,12 @@ def _rebuilt(name: str, hypothesis: Hypothesis) -> Fix:
         asked = ([f"=={release}"] if release else []) + [""]
         plan = next(filter(None, (beside(suspect, build, [Pin(name, v)]) for v in asked)), None)
         release = next((one.version for one in (plan.compiled if plan else ())), release)
+    frames = (
+        one
+        for one in reversed(suspect.facts.failure.frames)
+        if not suspect.matrix.find_framework(one)
+    )
+    name = name or next(frames, "")
     what = f"{name} {release}" if release not in (None, UNVERSIONED) else name
     against = suspect.name if suspect.install.framework else "what is installed"
     sentences = [

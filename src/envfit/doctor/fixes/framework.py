@@ -7,7 +7,7 @@ from envfit.doctor.fixes.search import nearest
 from envfit.doctor.fixes.steps import moved
 from envfit.doctor.meanings import GPU_CAUSES
 from envfit.doctor.misfits import weaknesses
-from envfit.doctor.problem import Hypothesis
+from envfit.doctor.problem import Force, Hypothesis
 from envfit.doctor.shell import Shell
 from envfit.doctor.suspect import Suspect
 from envfit.fit import Part, host_of
@@ -29,6 +29,7 @@ def replaced(hypothesis: Hypothesis) -> Iterator[Fix]:
         yield from _as_it_is(hypothesis)
     if not (suspect.install.framework and problem.rebuild) or problem.mend == "extension":
         return
+    is_mac = suspect.vendor == "apple"
     if problem.row and problem.row.fault:
         fault = fault_of(problem.row, suspect)
         last = max(fault.versions.filter(releases(fault.framework, suspect.matrix)), default=None)
@@ -45,10 +46,21 @@ def replaced(hypothesis: Hypothesis) -> Iterator[Fix]:
             around=None if suspect.install.version else last,
             cpu=bool(suspect.cpu_only),
         )
-    elif problem.cause in _OF_THE_BUILD or (
-        problem.cause == "unsupported-platform" and suspect.install.version
-    ):
+    elif problem.cause in _OF_THE_BUILD:
         plan = nearest(suspect, _differs(hypothesis))
+    elif (
+        problem.cause == "unsupported-platform"
+        and not problem.fixes
+        and (suspect.is_known or is_mac)
+    ):
+        plan = nearest(suspect) or (nearest(suspect, cpu=True) if is_mac else None)
+    elif (
+        problem.cause == "library-mismatch"
+        and problem.row
+        and problem.row.framework
+        and not problem.mend
+    ):
+        plan = nearest(suspect, cpu=suspect.is_on_cpu)  # its own parts differ
     else:
         return
     if plan:
@@ -66,7 +78,12 @@ def _differs(hypothesis: Hypothesis) -> Callable[[Part], bool]:
 
     def accepts(part: Part) -> bool:
         build = part.artifact
-        if any(reason.cause == cause for reason in weaknesses(part)):
+        # A driver runs a later CUDA of its own major release, unless that is what just failed.
+        is_new = bool(failed) and _major(build) < min(map(_major, failed))
+        excused = (
+            ("driver.ceiling",) if is_new and hypothesis.problem.force != Force.WEAKENS else ()
+        )
+        if any(why.cause == cause and why.kind not in excused for why in weaknesses(part)):
             return False
         if cause in GPU_CAUSES and failed and not facts.gpus:
             return any(

@@ -87,11 +87,9 @@ def _request(hypothesis: Hypothesis) -> Request:
         is_barred = builds and all(any(contradictions(build.requires, [pin])) for build in builds)
         if pin.name == wanted.name:
             wanted = wanted._replace(versions=pin.specifier)
-        elif (
-            pin.name not in mended and not is_barred and not known_names(matrix).is_stack(pin.name)
-        ):
+        elif pin.name not in mended and not known_names(matrix).is_stack(pin.name):
             pins.append(pin)
-            if suspect.binds(pin.name) and pin.versions:
+            if is_barred or (suspect.binds(pin.name) and pin.versions):
                 wanted = wanted._replace(versions=SpecifierSet())
     if problem.row and problem.row.fault:
         later = releases(wanted.name, matrix).keys()

@@ -30,14 +30,21 @@ def machine_for(suspect: Suspect) -> Machine:
     machine, matrix = suspect.machine, suspect.matrix
     if machine.main_gpus or suspect.facts.host:
         return machine
-    if suspect.vendor != "nvidia" or machine.platform == "osx-arm64":
-        vendor = "apple" if machine.platform == "osx-arm64" else suspect.vendor
+    if (vendor := suspect.vendor) != "nvidia":
         served = [arch for build in matrix.builds("torch") for arch in build.archs]
         rows = [row for row in matrix.archs.values() if row.vendor == vendor]
         row = max(rows, key=lambda row: (not row.integrated, bool(row.wsl), served.count(row.name)))
         return replace(machine, others=(Gpu("GPU", (), vendor=vendor, arch=row.name),))
-    current = (row for row in matrix.architectures.values() if not (row.last_cuda or row.jetson))
-    return replace(machine, gpus=(Gpu("GPU", (next(current).capability,)),))
+    current = [c for c, row in matrix.architectures.items() if not (row.last_cuda or row.jetson)]
+    # Many compiled packages start one generation later.
+    later = next(one for one in current if one.major > current[0].major)
+    is_compiled = (
+        not known_names(matrix).compiled.keys().isdisjoint({*suspect.bound, *suspect.involved})
+    )
+    is_served = any(b.cuda and matrix.compiler_knows(b.cuda, later) for b in suspect.probable)
+    return replace(
+        machine, gpus=(Gpu("GPU", (later if is_compiled and is_served else current[0],)),)
+    )
 
 
 def line_for(pin: Pin) -> Requirement:

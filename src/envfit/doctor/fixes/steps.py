@@ -1,5 +1,6 @@
 """A plan, as the steps that bring an environment which is not envfit's in line with it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -85,7 +86,7 @@ def _for_any_system(build: Artifact, plan: Plan, suspect: Suspect) -> list[Index
 
 def title(line: str) -> str:
     """`torchvision 0.20.1`."""
-    plain = line.partition("+")[0].replace("==", " ").removesuffix(".*")
+    plain = re.sub(r"\[.*\]|\+.*", "", line).replace("==", " ").removesuffix(".*")
     return package_of(line) if " @ " in line else plain
 
 
@@ -97,7 +98,7 @@ def is_at_hand(one: Artifact, suspect: Suspect) -> bool:
 def is_met(line: str, suspect: Suspect) -> bool:
     """Whether a limit on an ordinary package holds as it is."""
     has = suspect.facts.package(package_of(line))
-    if has is None or "@" in line or "[" in line or suspect.binds(package_of(line)):
+    if has is None or not has.firm or "@" in line or "[" in line or suspect.binds(package_of(line)):
         return False
     return Pin.parse(line).specifier.contains(has.value, prereleases=True)
 

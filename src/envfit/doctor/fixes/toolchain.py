@@ -187,6 +187,10 @@ def _again(hypothesis: Hypothesis) -> tuple[str, list[Step]]:
     if not (name and (failure.building or is_packaged)):
         return "Then run what failed again, in the same shell.", []
     release = extension.release_of(name, suspect)
+    if failure.is_published and not (
+        suspect.install.framework or hypothesis.problem.mend == "isolation"
+    ):
+        return "", Shell.of(suspect).install([f"{name}=={release}" if release else name])
     again = steps.compiled(name, release, suspect, again=False, fetches=True)
     return steps.where(again), again
 

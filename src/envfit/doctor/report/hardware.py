@@ -46,7 +46,10 @@ _FAILED_DEVICE = re.compile(r"in replica \d{1,2} on device (\d{1,2})")
 # What programs print, then what people write.
 _TRACES: dict[Platform, re.Pattern[str]] = {
     "wsl": re.compile(r"microsoft-standard|/usr/lib/wsl"),
-    "win-64": re.compile(r"(?<![a-z])[a-z]:\\|\\site-packages|\.dll\b|winerror|win_amd64|\bwddm\b"),
+    "win-64": re.compile(
+        r"(?<![a-z])[a-z]:\\|\\site-packages|\.dll\b|winerror|win_amd64|\bwddm\b"
+        r"|microsoft visual (?:c\+\+|studio version)|\bcl\.exe"
+    ),
     "osx-arm64": re.compile(r"(?<![\w:])/users/|/opt/homebrew|\.dylib\b|macosx_"),
     "linux-64": re.compile(r"(?<![\w:])/(?:home|usr|root|opt/conda)/|/lib/python|\.so\b|glibc"),
 }

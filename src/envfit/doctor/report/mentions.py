@@ -59,7 +59,7 @@ _LEFT_BEHIND = re.compile(r"(?:grad\w{1,3}|switch\w{0,3}|moved|migrat\w{1,3}) fr
 # After a version: `2.0.1+cu118 to torch 2.1`.
 _CHANGED_TO = re.compile(r"\S{0,12} (?:to|->|\u2192) [a-z]{0,12}[ =]{0,2}\d{1,2}\.\d")
 _ASKED = re.compile(
-    r"\b(?:(?:pip3?|conda|mamba|poetry|uv) (?:install|create|add)|readme|requires?|required"
+    r"\b(?:(?:pip3?|conda|mamba|poetry|uv) (?:install|create|add)|readme|requires?|required|needs"
     r"|recommend\w{0,3}|expected|supports?|collecting|downloading|uninstall\w{0,3})\b"
 )
 # A wheel's name or address tells what the wheel was built for, and not what is installed.

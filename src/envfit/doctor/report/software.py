@@ -11,6 +11,7 @@ from envfit.doctor.report.mentions import LINK, Attribution, Mention, Weight, sa
 from envfit.doctor.report.packages import NUMBER, key, named
 from envfit.doctor.report.text import Span
 from envfit.matrices import Matrix
+from envfit.matrices.names import known_names
 from envfit.matrices.tables.frameworks import About
 from envfit.matrices.tables.signatures import Clue
 from envfit.model.facts import Evidence, Fact, Install
@@ -104,6 +105,11 @@ def installs(
         if clue.framework and next(_places(attribution, [clue]), None):
             votes[clue.framework] += 2
     votes.update(filter(None, blamed))
+    compiled = {key(row.name): row for row in known_names(matrix).compiled.values()}
+    if not votes and (
+        extension := re.search(named(row.name for row in compiled.values()), attribution.text.lower)
+    ):
+        votes[compiled[key(extension[1])].framework] = 1
     order = dict.fromkeys([*filter(None, blamed[:1]), *(name for name, _ in votes.most_common())])
     return tuple(
         _install(attribution, matrix, name, versioned.get(name, []), clues, first=not place)

@@ -10,6 +10,7 @@ from packaging.version import Version
 from envfit.matrices.schema import Table
 from envfit.model.diagnosis import CAUSES
 from envfit.model.fields import Name, PackageLine, PinLine, Words, one_of
+from envfit.model.platforms import Platform
 from envfit.model.stack import Variables
 from envfit.model.versions import Capability
 
@@ -100,9 +101,10 @@ class Signature(NamedTuple):
     env: Variables = ()
     mend: Mend = ""
     question: str = ""
-    # It counts only while a package is being built; or only in releases with this `[[fault]]`.
+    # It counts only while a package is being built; in releases with this `[[fault]]`; or there.
     building: bool = False
     fault: Name = ""
+    platforms: tuple[Platform, ...] = ()
     # The rows of which one must match too. With any, it is a circumstance, and its rank a weight.
     beside: tuple[Name, ...] = ()
     # Further phrases, which count half.
