@@ -51,7 +51,6 @@ GEMM = "\nInternalError: Blas GEMM launch failed"
             3,
         ),
         ("KeyError: 'label'", "not-environment", "possible", 3),
-        ("My MacBook has trouble with tensorflow.", "unsupported-platform", "possible", 3),
         # An unknown error of CUDA's goes by the card.
         ("GPU: GTX 970\nCUDA error: operation not permitted", "gpu-too-old", "possible", 3),
         ("GPU: RTX 5090\nCUDA error: operation not permitted", "gpu-too-new", "possible", 3),

@@ -64,7 +64,11 @@ def test_the_facts_are_those_of_the_label(folder):
 @each_report
 def test_every_command_solves(folder, envfit):
     wanted = label(folder)
-    gpus = [gpu["cc"] for gpu in wanted["gpus"]] or wanted.get("others") or ["7.5"]
+    gpus = (
+        [gpu["cc"] for gpu in wanted["gpus"]]
+        or wanted.get("others")
+        or ["8.0" if "flash" in folder.name else "7.5"]
+    )
     machine = [word for gpu in gpus for word in ("--gpu", gpu)]
     fixes = [fix for finding in diagnosis(folder).findings for fix in finding.fixes]
     for command in {fix.command for fix in fixes if (fix.command or "").startswith("envfit")}:

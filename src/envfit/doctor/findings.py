@@ -99,6 +99,8 @@ def _question(hypothesis: Hypothesis | None, suspect: Suspect) -> str:
         return ""
     if suspect.vendor != "nvidia":
         return hypothesis.question
+    if facts.is_listed and "pip list" in hypothesis.question:
+        return _WHOLE_ERROR if hypothesis.confidence == "possible" else ""
     if hypothesis.problem.mend in ("extension", "toolkit") and not suspect.build:
         return hypothesis.question or _missing(suspect, True, False)
     one_build = hypothesis.problem.settled or len({build.cuda for build in suspect.possible}) <= 1

@@ -64,6 +64,17 @@ def _of_one_time(package: str, absent: str, suspect: Suspect) -> Iterator[Fix]:
     is_fixed = is_framework or suspect.binds(package)
     if own and is_fixed and user and not matrix.find_framework(user):
         yield from limited(_as_of(user, own, suspect), suspect)
+    if own and is_framework and user and suspect.build:
+        # Each release of a package that keeps step with a framework says which it needs.
+        users = [
+            name for name in dict.fromkeys(suspect.involved) if not matrix.find_framework(name)
+        ]
+        held = f"{package}=={suspect.build.version.public}"
+        summary = f"Update {' and '.join(users)} as far as {suspect.name} allows."
+        yield shell.fix(
+            summary,
+            shell.pin([*users, *[held] * bool(suspect.facts.package(package))], "--upgrade"),
+        )
     if pins := theirs and _as_of(package, theirs, suspect):
         yield from limited(pins, suspect)
     elif own and own >= _settled(package, suspect):

@@ -15,7 +15,7 @@ from envfit.matrices.names import known_names
 from envfit.matrices.tables.frameworks import About
 from envfit.matrices.tables.signatures import Clue
 from envfit.model.facts import Evidence, Fact, Install
-from envfit.model.versions import Capability, Target, canonical_name
+from envfit.model.versions import Capability, Target, canonical_name, package_of
 
 # pip says where a package is before it says which it is.
 _TO_NUMBER = (
@@ -140,7 +140,11 @@ def _install(
         for start, end in _places(attribution, clues, "version")
         if (found := _AFTER.match(text.lower, end))
     ]
-    mentions += [attribution.mention(Version(found[2]), found.span()) for found in numbered]
+    # jaxlib may be of another release than jax, which is the one that counts.
+    own = {key(package_of(build.pip[0])) for build in matrix.builds(name)} if numbered else set()
+    parts = {key(package) for package in matrix.frameworks[name].packages} - own
+    whole = [found for found in numbered if key(found[1]) not in parts]
+    mentions += [attribution.mention(Version(one[2]), one.span()) for one in whole or numbered]
     if first and not mentions:
         mentions = list(_labelled(attribution, name, matrix))
     # `torch 11.3` is about its CUDA, and `pytorch:23.10` is an image.
