@@ -271,6 +271,27 @@ CASES = {
         "build-toolchain",
         ["'setuptools<70'", "--no-build-isolation visdom"],
     ),
+    "torch is there, and the build does not see it": (
+        "torch 2.6.0\nI ran pip install quantizer, and got: No module named 'torch'",
+        "build-toolchain",
+        ["--no-build-isolation quantizer"],
+    ),
+    "a GPU package beside a CPU build": (
+        "xFormers was built for: PyTorch 2.1.2+cu121 with CUDA 1201 (you have 2.1.2+cpu)",
+        "cpu-only-build",
+        ["torch==2.1.2", "xformers==0.0.23"],
+    ),
+    ("a label names the framework"): (
+        "GTX 1080 Ti, 2.8.0+cu128" + NO_KERNEL,
+        "gpu-too-old",
+        ["2.8.0+cu126"],
+    ),
+    "its kernels date a build": (
+        "RTX 3090 with CUDA capability sm_86 is not compatible with the current PyTorch\n"
+        "PyTorch install supports CUDA capabilities sm_37 sm_50 sm_60 sm_70 sm_75.",
+        "gpu-too-new",
+        ["torch==1."],
+    ),
     "CUDA on a Radeon": (
         "RX 7900 XTX, Ubuntu, torch 2.6.0+cu124\nFound no NVIDIA driver on your system",
         "wrong-vendor-build",
@@ -332,6 +353,8 @@ def test_every_command_for_a_posix_shell_parses(matrix):
         ("My Radeon says hipErrorNoBinaryForGpu", "gpu-too-new", "10.3.0 for RDNA 2"),
         ("RX 7900 XT\nNo HIP GPUs are available, torch", "driver-broken", "/dev/kfd"),
         ("module 'tensorflow' has no attribute 'placeholder'", "dependency-drift", "compat.v1"),
+        ("RTX 5090" + NO_KERNEL, "gpu-too-new", "CUDA 12.8 or later"),
+        ("cuda runtime error (802) : system not yet initialized", "driver-broken", "fabricmanager"),
         ("libmkl_sycl.so.2: cannot open shared object file", "missing-library", "libmkl_sycl.so.2"),
     ],
 )

@@ -94,6 +94,13 @@ def _concerns(problem: Problem, signature: Signature, suspect: Suspect) -> bool:
     return is_own or unnamed or problem.package in (*named, *suspect.involved)
 
 
+def _needs_a_gpu(suspect: Suspect) -> bool:
+    """Whether the extension that fails has nothing for the CPU."""
+    named = suspect.facts.failure.extension
+    row = known_names(suspect.matrix).compiled.get(named.value) if named else None
+    return bool(row and not (row.cpu and row.runtimes is None))
+
+
 def _backed(
     signature: Signature, evidence: Evidence, suspect: Suspect, problems: Sequence[Problem]
 ) -> Hypothesis | None:
@@ -104,6 +111,11 @@ def _backed(
         pinned = {Pin.parse(pin).name for pin in problem.pins}
         if problem.package and problem.force != Force.BREAKS:
             return _concerns(problem, signature, suspect)
+        if (
+            problem.cause == "cpu-only-build" != signature.causes[0]
+            and signature.mend == "extension"
+        ):
+            return _needs_a_gpu(suspect)
         if signature.building:  # what the environment holds is not what the build sees
             return False
         if problem.cause == "dependency-drift" and (pinned or named) and pinned.isdisjoint(named):
@@ -115,7 +127,13 @@ def _backed(
         )
 
     def merit(problem: Problem) -> tuple[float, ...]:
-        return problem.force == Force.BREAKS, problem.share, -signature.causes.index(problem.cause)
+        # No other release of an extension mends a CPU build under it.
+        is_deepest = problem.force == Force.BREAKS or (problem.cause, signature.mend) == (
+            "cpu-only-build",
+            "extension",
+        )
+        causes = (*signature.causes, problem.cause)
+        return is_deepest, problem.share, -causes.index(problem.cause)
 
     problem = max(filter(explains, problems), key=merit, default=None)
     if problem is None:
@@ -132,7 +150,10 @@ def _backed(
         pins=tuple(dict.fromkeys((*problem.pins, *signature.pip))),
         fixes=problem.fixes or ((Fix(signature.advice),) if advised else ()),
         row=signature,
-        mend=problem.mend or mend_for(signature, problem.cause),
+        # Beside a CPU build, no extension gets the GPU.
+        mend=""
+        if problem.cause == "cpu-only-build"
+        else problem.mend or mend_for(signature, problem.cause),
     )
     standing = max(signature.rank, _DECISIVE - 0.25 if problem.force == Force.BREAKS else HINT + 1)
     if certain and signature.rank >= _DECISIVE:

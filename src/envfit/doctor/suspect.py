@@ -128,6 +128,9 @@ class Suspect:
                 builds,
                 lambda b: all(b.cuda and self.matrix.compiler_knows(b.cuda, c) for c in ends),
             )
+            builds = _narrowed(
+                builds, lambda b: ends[1] == max((t.capability for t in b.targets), default=None)
+            )
             builds = [replace(build, targets=targets) for build in builds]
         if toolkit:
             # A build with no kernels of its own compiles them with the machine's toolkit.

@@ -27,6 +27,8 @@ def replaced(hypothesis: Hypothesis) -> Iterator[Fix]:
     suspect, problem = hypothesis.suspect, hypothesis.problem
     if suspect.vendor != "nvidia":
         yield from _as_it_is(hypothesis)
+    elif not suspect.install.framework and problem.cause in GPU_CAUSES and problem.rebuild:
+        yield from _any_build(suspect, newer=problem.cause == GPU_CAUSES[0])
     if not (suspect.install.framework and problem.rebuild) or problem.mend == "extension":
         return
     is_mac = suspect.vendor == "apple"
@@ -67,6 +69,19 @@ def replaced(hypothesis: Hypothesis) -> Iterator[Fix]:
         yield moved(suspect, plan, note=_device(suspect))
     elif suspect.vendor != "nvidia" and suspect.machine.main_gpus:
         yield from _other_frameworks(suspect)
+
+
+def _any_build(suspect: Suspect, *, newer: bool) -> Iterator[Fix]:
+    """Where the report does not say which framework it is."""
+    rows = suspect.matrix.architectures
+    for gpu in suspect.machine.gpus[:1]:
+        row = rows.get(gpu.capabilities[-1]) if gpu.capabilities else None
+        if row and (cuda := row.first_cuda if newer else row.last_cuda):
+            yield Fix(
+                f"Install a build of the framework for CUDA {cuda} or "
+                f"{'later' if newer else 'earlier'} "
+                f"that has kernels for the {gpu.name}. 'envfit solve --framework NAME' names one."
+            )
 
 
 def _differs(hypothesis: Hypothesis) -> Callable[[Part], bool]:

@@ -88,15 +88,14 @@ def nearest(
     usual = [] if suspect.facts.is_listed else [n for n, c in names.companions.items() if c.usual]
     settled = {name for name, row in names.companions.items() if row.brought}
     settled |= {pin.name for pin in packages}
+    named = [*suspect.bound, *suspect.involved[:1], *usual]
     bare = [
-        Pin(name, "")
-        for name in dict.fromkeys((*suspect.bound, *filter(suspect.binds, usual)))
-        if name not in settled
+        Pin(name, "") for name in dict.fromkeys(filter(suspect.binds, named)) if name not in settled
     ]
-    kept = [
-        Pin(name, f"=={suspect.bound[name].value.public}" if name in names.compiled else "")
-        for name, _ in bare
-    ]
+    has = {
+        name: fact.value.public for name, fact in suspect.bound.items() if name in names.compiled
+    }
+    kept = [Pin(name, f"=={has[name]}" if name in has else "") for name, _ in bare]
     tries: tuple[list[Pin], ...] = (
         kept,
         bare,

@@ -21,6 +21,8 @@ _BUILT = re.compile(
     rf"failed (?:building (?:wheel|editable) for|to build(?! (?:installable|cuda|the)\b)) ({_NAME})"
     rf"|(?:building (?:wheel|editable)|running setup\.py \w{{5,7}}) for ({_NAME})"
 )
+_INSTALLED = re.compile(r"pip3? install ([a-z][\w-]{0,60})(?![\w-]| -)")
+_SCRIPT = re.compile(r"(?<!setup)\.py, line \d")
 _COLLECTED = re.compile(rf"^collecting ({_NAME})", re.MULTILINE)
 _SOURCE = re.compile(
     r"^(?:processing|obtaining) (?:file://)?((?:\.|/|[a-z]:\\)\S{0,200})"
@@ -73,11 +75,17 @@ def read_failure(attribution: Attribution, listing: Listing, matrix: Matrix) -> 
         phrase for clue in matrix.rows(CLUE) if clue.tells == "building" for phrase in clue.phrases
     )
     building = any(next(text.find(phrase), None) for phrase in clues)
+    # What is installed and yet not found, while another package is being installed.
+    absent, asked = _absent_name(text), _INSTALLED.findall(text.lower)
+    is_hidden = absent and absent.value in dict(listing.packages) and not _SCRIPT.search(text.lower)
+    last = asked[-1] if is_hidden and asked and absent and asked[-1] != absent.value else ""
+    building = building or bool(last)
     frames = tuple(found[1] for found in attribution.matches(_FRAME))
     nvcc = [attribution.printed(Version(m[1]), m.span()) for m in attribution.matches(_NVCC)]
     target, last_gcc = _TARGET.search(text.lower), _LAST_GCC.search(text.lower)
     known = known_packages(matrix) | {key(name): name for name, _ in listing.packages}
     extension = _extension(text, frames, building, known, matrix)
+    extension = extension or (Fact(last, absent.evidence) if last and absent else None)
     name = extension.value if extension else ""
     collected = (canonical_name(found[1]) for found in attribution.matches(_COLLECTED))
     folder = _SOURCE.search(text.lower) if building else None
@@ -86,11 +94,13 @@ def read_failure(attribution: Attribution, listing: Listing, matrix: Matrix) -> 
     by_uv = re.search(rf"failed to build {re.escape(name)}==", text.lower)
     return Failure(
         extension,
-        is_published=key(name) in known_packages(matrix) or name in collected or bool(by_uv),
+        is_published=key(name) in known_packages(matrix)
+        or name in (*collected, last or None)
+        or bool(by_uv),
         source=source or listing.folders.get(name, ""),
         building=building,
         frames=frames,
-        absent_name=_absent_name(text),
+        absent_name=absent,
         absent_file=next(_absent_files(attribution), None),
         limits=tuple(_limits(attribution, known)),
         nvcc=attribution.settle(nvcc),

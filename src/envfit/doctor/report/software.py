@@ -110,6 +110,10 @@ def installs(
         extension := re.search(named(row.name for row in compiled.values()), attribution.text.lower)
     ):
         votes[compiled[key(extension[1])].framework] = 1
+    if not votes:
+        votes.update(
+            name for name in matrix.frameworks if any(_labelled(attribution, name, matrix))
+        )
     order = dict.fromkeys([*filter(None, blamed[:1]), *(name for name, _ in votes.most_common())])
     return tuple(
         _install(attribution, matrix, name, versioned.get(name, []), clues, first=not place)
