@@ -170,6 +170,16 @@ def test_a_wheelhouses_copy_holds_no_package_back(envfit, server, lab, arrange):
     assert pins(envfit(INSTALL))["plugin"] == ("2.0", None)
 
 
+def test_nor_does_it_drive_the_resolver_to_an_sdist_that_fails(envfit, server, lab, arrange):
+    for index in (server, lab):
+        index.wheel("numpy", "1.0", tag="cp27-cp27m-manylinux1_x86_64")
+    server.wheel("numpy", "2.0")
+    server.sdist("plugin", "0.1", build="raise SystemExit('too old')")
+    server.wheel("plugin", "2.0", requires=["numpy"])
+    arrange(WAYS["PIP_EXTRA_INDEX_URL"] | {"requirements.txt": "toy==1.0\nplugin"})
+    assert pins(envfit(INSTALL))["plugin"] == ("2.0", None)
+
+
 def test_a_frameworks_own_index_is_no_further_one(envfit, server, arrange):
     server.wheel("six", "99.0", page="cpu/six/")
     own = {"requirements.txt": "--extra-index-url https://toys.example/whl/cpu\ntoy==3.0"}

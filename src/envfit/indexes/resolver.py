@@ -10,7 +10,7 @@ from envfit.errors import EnvfitError
 from envfit.hardware.probes.system import native_platform
 from envfit.indexes import pylock, sdists
 from envfit.indexes.absence import is_fitted
-from envfit.indexes.backend import Progress, Step, host_glibc
+from envfit.indexes.backend import BuildFailed, Progress, Step, host_glibc
 from envfit.indexes.bound import Bound
 from envfit.indexes.days import BUILD_TOOLS, Cutoff
 from envfit.indexes.holding import NO_ANSWER, Versions, hold, release
@@ -69,11 +69,21 @@ class Resolver:
             except EnvfitError as error:
                 if self._bound.learns_from(error, lines):
                     continue
+                if isinstance(error, BuildFailed) and self._was_driven_to(error.source):
+                    continue
                 words = map(canonical_name, re.findall(r"[A-Za-z][\w.-]*\w", error.detail))
                 copies = self._wheelhouses.copies(words if error.cause == "unresolvable" else ())
                 if not copies:
                     raise
             self.routes.public |= copies
+
+    def _was_driven_to(self, source: str) -> bool:
+        """Whether uv went back to an old sdist because a wheelhouse hid what the wheels need."""
+        before = len(self.routes.public)
+        if self._wheelhouses and "==" in source:
+            with suppress(EnvfitError):
+                self.compile([package_of(source)], self.target, "--only-binary=:all:")
+        return len(self.routes.public) > before
 
     def _compile(
         self, lines: list[str], flags: Sequence[str], pins: dict[str, str], constraints: list[str]
