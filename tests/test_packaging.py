@@ -1,14 +1,13 @@
-import os
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import guides
 import pytest
 
 ROOT = Path(__file__).parent.parent
 UV = [sys.executable, "-m", "uv"]
-SOLVE = ["solve", "--framework", "tensorflow", "--gpu", "3090", "--driver", "455.23.04"]
 
 pytestmark = pytest.mark.slow
 
@@ -28,8 +27,17 @@ def test_the_wheel_holds_the_matrices_and_templates(wheel):
     assert expected | {"envfit/py.typed"} <= set(zipfile.ZipFile(wheel).namelist())
 
 
-def test_the_wheel_runs_outside_the_checkout(wheel, tmp_path):
-    command = [*UV, "tool", "run", "--python", sys.executable, "--from", wheel, "envfit", *SOLVE]
-    outside = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    printed = subprocess.check_output([*command, "--format", "pip"], cwd=tmp_path, env=outside)
-    assert b"tensorflow==2." in printed
+@pytest.fixture(scope="module")
+def installed(wheel):
+    """The command, from the wheel alone."""
+    tool = wheel.parent / "tool"
+    subprocess.run([*UV, "venv", "--quiet", "--python", sys.executable, tool], check=True)
+    subprocess.run([*UV, "pip", "install", "--quiet", "--python", tool, wheel], check=True)
+    return [tool / "bin/envfit"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the guides show Linux")
+@pytest.mark.parametrize("name", guides.GUIDES)
+def test_a_guide_goes_as_shown_outside_the_checkout(name, installed, driver, tmp_path):
+    wrong = list(guides.follow(name, installed, tmp_path / name, driver))
+    assert not wrong, "\n\n".join(wrong)

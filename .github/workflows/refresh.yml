@@ -33,6 +33,7 @@ jobs:
           python scripts/refresh needs
           python scripts/refresh compiled
           python scripts/refresh releases
+          python scripts/refresh manual
           curl --fail --silent --show-error https://pci-ids.ucw.cz/v2.2/pci.ids > "$RUNNER_TEMP/pci.ids"
           python scripts/refresh gpus "$RUNNER_TEMP/pci.ids" > "$RUNNER_TEMP/gpus.toml"
           mv "$RUNNER_TEMP/gpus.toml" matrices/gpus.toml

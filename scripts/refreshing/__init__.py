@@ -1,1 +1,1 @@
-"""Rewrite the generated rows in matrices/. See docs/refresh.md."""
+"""Rewrite the generated rows in matrices/. See docs/maintainers/refresh.md."""

@@ -1,4 +1,4 @@
-"""Install real releases to find those that have rotted. See docs/verify.md."""
+"""Install real releases to find those that have rotted. See docs/maintainers/sweep.md."""
 
 import json
 import sys

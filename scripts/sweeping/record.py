@@ -18,7 +18,7 @@ from envfit.model.machine import Json
 from envfit.model.versions import package_of
 from envfit.solver.proven import current
 
-HEADER = "# Written by scripts/sweep: real installs, run on a CPU. See docs/verify.md.\n"
+HEADER = "# Written by scripts/sweep: real installs, run on a CPU. See docs/maintainers/sweep.md.\n"
 KEY = ("version", "variant", "platform")
 
 

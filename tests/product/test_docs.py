@@ -1,20 +1,25 @@
-"""The manual's commands are real: all are parsed, and those that need no index are run."""
+"""The manual's commands parse, its links lead somewhere, and its generated pages are current.
+
+tests/test_packaging.py runs the guides.
+"""
 
 import re
 import shlex
-import shutil
+import sys
 from pathlib import Path
 
 import click
+import guides
 import pytest
 
 from envfit.cli import main
+from refreshing import manual
 
 ROOT = Path(__file__).parent.parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-OFFLINE = ("detect", "solve", "doctor", "init", "machines")
-# These show a fault, or a refusal.
-FAULTY = ("doctor", "solve -f tensorflow-gpu==2.2 --gpu 3090")
+TOP = [
+    ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md", "scripts/README.md")
+]
+PAGES = [*TOP, *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(languages):
@@ -23,38 +28,20 @@ def blocks(languages):
         yield from (text for language, text in found if language in languages)
 
 
-COMMANDS = sorted(
-    {
-        line
-        for text in blocks(("sh", "console"))
-        for line in re.findall(r"^(?:\$ )?envfit (.*?) *(?:#.*)?$", text, re.M)
-        if line
-    }
-)
+def commands():
+    for text in blocks(("sh", "console")):
+        yield from re.findall(r"^(?:\$ |srun .* )?envfit (.+?) *(?:#.*|>.*nodes.*)?$", text, re.M)
+    for page in (ROOT / "README.md", *guides.GUIDES.values()):
+        yield from re.findall(r"`envfit (\w+ [^`]+)`", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("line", COMMANDS)
-def test_a_command_of_the_manual(envfit, desk, line):
+@pytest.mark.parametrize("line", sorted(set(commands())))
+def test_a_command_of_the_manual_parses(line):
     words = shlex.split(line)
     command, context = main.envfit, click.Context(main.envfit)
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
         command = command.get_command(context, words.pop(0))
-    command.make_context("envfit", words)  # raises on a flag that does not exist
-
-    if line.startswith(OFFLINE) and line != "doctor":
-        shutil.copytree(desk / "repo", desk / "path/to/repo")
-        shutil.copy(desk / "machine.json", desk / "nodes.jsonl")
-        shutil.copy(desk / "error.txt", desk / "issue.txt")
-        if line.startswith("init"):
-            (desk / "envfit.toml").unlink()
-        if line.startswith("solve") and not re.search("--gpu|--machine", line):
-            line += " --gpu 1080 --driver 535.161.08 --platform linux-64"  # in place of this host
-        assert envfit(line).code == (1 if line.startswith(FAULTY) else 0)
-
-
-def test_the_readmes_output_is_real(envfit):
-    prompt, *shown = next(blocks(("console",))).splitlines()
-    assert envfit(prompt.removeprefix("$ envfit")).out.splitlines()[: len(shown) - 1] == shown[:-1]
+    assert command.make_context("envfit", words).command is command
 
 
 def test_the_python_example_runs(capsys):
@@ -62,7 +49,27 @@ def test_the_python_example_runs(capsys):
     assert "torch==1.13.1" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    targets = ((page.parent / path if path else page, anchor) for path, anchor in links)
+    broken = [(t, a) for t, a in targets if not t.exists() or (a and a not in anchors(t))]
+    assert broken == []
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="the picture shows Linux")
+@pytest.mark.parametrize("name", manual.PARTS)
+def test_a_generated_page_is_current(name):
+    assert (ROOT / "docs" / name).read_text("utf-8") == manual.text(name), "scripts/refresh manual"
+
+
+def test_a_guide_is_held_to_what_it_shows():
+    assert guides.shows("It fits\n...\n  on CUDA 12", "It\nfits here, on CUDA 12")
+    assert not guides.shows("It fits\n...", "It cannot run")
+    assert not guides.shows("It fits", "It fits, in part")

@@ -1,4 +1,4 @@
-"""The text of `envfit.lock`. docs/teams.md describes it.
+"""The text of `envfit.lock`. docs/reference/teams.md describes it.
 
 A format never changes the meaning of a key. It may gain keys that an older envfit can do without,
 which is why unknown ones are passed over; anything else takes a new `format`.

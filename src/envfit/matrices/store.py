@@ -105,7 +105,7 @@ class Matrix:
         return next((e.framework for e in self.rows(ERA) if framework in e.substitutes), framework)
 
     def filled(self, text: str, build: Artifact, python: Version) -> str:
-        """A row's text, with the fields that docs/matrices.md lists filled in."""
+        """A row's text, with the fields that docs/maintainers/matrices.md lists filled in."""
         if "{" not in text:
             return text
         tag = f"cp{python.major}{python.minor}"

@@ -62,7 +62,7 @@ class Fault(NamedTuple):
 class Artifact:
     """One build of anything: a framework, cuDNN, an extension. An empty part is unknown.
 
-    A `[[build]]` row is one; docs/matrices.md describes each key.
+    A `[[build]]` row is one; docs/maintainers/matrices.md describes each key.
     """
 
     name: Name

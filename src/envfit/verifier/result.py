@@ -12,7 +12,7 @@ _EXIT_CODES = {"passed": 0, "failed": 1, "unverified": 3}
 
 
 class Check(NamedTuple):
-    """One stage; docs/verify.md lists them."""
+    """One stage; docs/reference/verify.md lists them."""
 
     name: str
     status: Status

@@ -32,7 +32,7 @@ CONDA = Table(
 
 
 class Image(NamedTuple):
-    """A repository of container images. docs/matrices.md describes each key."""
+    """A repository of container images. docs/maintainers/matrices.md describes each key."""
 
     name: Annotated[str, like(r"[a-z0-9/._-]+", "pytorch/pytorch")]
     tag: str

@@ -17,7 +17,7 @@ _Module = Annotated[str, like(r"[A-Za-z_][\w.]*", "flash_attn")]
 
 
 class Compiled(NamedTuple):
-    """docs/matrices.md describes each key."""
+    """docs/maintainers/matrices.md describes each key."""
 
     framework: Name
     name: Name

@@ -11,7 +11,7 @@ from envfit.model.machine import Vendor
 
 
 class Arch(NamedTuple):
-    """The GPUs that run the same kernels. docs/matrices.md describes each key."""
+    """The GPUs that run the same kernels. docs/maintainers/matrices.md describes each key."""
 
     name: Name
     vendor: Vendor
