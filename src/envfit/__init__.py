@@ -1,7 +1,7 @@
 """Pick, install and prove a GPU framework stack that fits your GPU and driver.
 
-The names here are the public API; docs/reference/output.md describes them. Each is imported on first use,
-so that a command loads only what it needs.
+The names here are the public API; docs/reference/output.md describes them. Each is imported on
+first use, so that a command loads only what it needs.
 """
 
 import importlib

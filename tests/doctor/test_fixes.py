@@ -214,6 +214,11 @@ CASES = {
         "missing-library",
         ["nvidia-cudnn-cu12==9.1.0.70"],
     ),
+    "a listed release with no label is PyPI's": (
+        f"{frame('torch')}\nOSError: libcudart.so.12: cannot open shared object{LIST}torch 2.5.1",
+        "missing-library",
+        ["nvidia-cuda-runtime-cu12==12.4.127", "nvidia-cufft-cu12"],
+    ),
     "a library of the wrong release": (
         f"undefined symbol: __nvJitLinkComplete_12_4{LIST}torch "
         "2.5.1\nnvidia-nvjitlink-cu12 12.1.105",
@@ -333,6 +338,11 @@ def test_the_first_command(text, cause, parts, matrix):
     command = finding.fixes[0].command
     wrong = [part for part in parts if (part.removeprefix("!") in command) == part.startswith("!")]
     assert (finding.cause, wrong) == (cause, []), command
+
+
+def test_no_fix_for_a_report_hides_a_card(matrix):
+    fixes = [fix for text, *_ in CASES.values() for fix in first(text, matrix).fixes]
+    assert [fix.command for fix in fixes if "VISIBLE_DEVICES" in (fix.command or "")] == []
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sh")

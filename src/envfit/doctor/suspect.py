@@ -171,13 +171,10 @@ class Suspect:
         if not self.install.version or self.install.runtime:
             return None
         on_cpu = [build for build in self.platform_builds if not build.uses_gpu]
-        builds = on_cpu if self.cpu_only else self.probable if self.install.cuda else self.possible
-        if not self.install.cuda:
-            listed = [build for build in self.platform_builds if self.facts.package(build.name)]
-            plain = [b for b in builds if not b.index] if self.facts.is_listed and listed else ()
-            builds = plain or _narrowed(
-                on_cpu if self.cpu_only else self.probable, lambda b: not b.index
-            )
+        builds = on_cpu if self.cpu_only else self.probable
+        # A list shows a build's label, so there the machine's CUDA is no clue.
+        is_plain = self.facts.is_listed and not self.is_firm_on_cuda and not self.cpu_only
+        builds = _narrowed(self.possible if is_plain else builds, lambda build: not build.index)
         return max((b for b in builds if b.variant), key=lambda b: b.version, default=None)
 
     @property

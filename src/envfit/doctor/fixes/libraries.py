@@ -11,6 +11,7 @@ from envfit.fit import Part
 from envfit.matrices.names import known_names
 from envfit.matrices.tables.signatures import PROVIDER, Provider
 from envfit.model.diagnosis import Fix
+from envfit.model.plan import of_the_stack
 from envfit.model.stack import Artifact
 from envfit.model.versions import minor, package_of
 
@@ -98,7 +99,7 @@ def _of_the_build(build: Artifact, suspect: Suspect) -> Iterator[Fix]:
             shell.install(lines),
             conda,
             shell.wheels_first() if on_path else [],
-            shell.export(dict(plan.env) if plan else {}),
+            shell.export(dict(of_the_stack(plan)) if plan else {}),
         )
 
 

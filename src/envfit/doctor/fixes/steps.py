@@ -55,9 +55,14 @@ def moved(suspect: Suspect, plan: Plan, *, note: str = "", then: Sequence[Step] 
         *(compiled(one.name, one.version, suspect, fetches=one.origin == "wheel") for one in built),
         cuda.conda,
         shell.wheels_first() if on_path else [],
-        shell.export(dict(plan.env)),
+        shell.export(variables(plan, suspect)),
         then,
     )
+
+
+def variables(plan: Plan, suspect: Suspect) -> dict[str, str]:
+    """Cards are hidden by their numbers, which only this host's own are sure to have."""
+    return {name: value for name, value in plan.env if suspect.facts.host or "DEVICE" not in name}
 
 
 def _conditions(plan: Plan, suspect: Suspect) -> Iterator[str]:
@@ -182,10 +187,10 @@ def compiled(
     matrix, failure = suspect.matrix, suspect.facts.failure
     row = known_names(matrix).compiled.get(name)
     is_named = bool(failure.extension and failure.extension.value == name)
-    variables = {key: value for key, value in (row.variables if row else ()) if "{" not in value}
+    steering = {key: value for key, value in (row.variables if row else ()) if "{" not in value}
     forms = (one.form for one in candidates(name, suspect.machine.platform, matrix)) if row else ()
     if fetches and any(form.path.endswith(".whl") for form in forms):
-        variables = {}
+        steering = {}
     if is_named and failure.source:
         source = failure.source
     elif row and (row.repository or release not in (None, UNVERSIONED)):
@@ -195,7 +200,7 @@ def compiled(
     else:
         source = "."
     is_folder = source in (".", failure.source)
-    return Shell.of(suspect).build(source, variables, again=again, is_folder=is_folder)
+    return Shell.of(suspect).build(source, steering, again=again, is_folder=is_folder)
 
 
 def where(build: Sequence[Step]) -> str:
