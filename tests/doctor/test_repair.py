@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import pytest
+import shapes
 
 import envfit as api
 from envfit.environments.receipt import Receipt, list_packages
@@ -87,3 +88,4 @@ def test_another_tools_environment_is_left_alone(broken, envfit):
     aside.rename(receipt)
     assert (result.code, result.json["action"], state(broken)[0]) == (1, "shown", before)
     assert "numpy<2" in result.json["fix"]["command"]
+    assert shapes.lost("doctor-fix", result.json) == []

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+import shapes
 
 pytestmark = pytest.mark.slow
 INSTALL = "install --cpu --no-verify -f toy==1.0"
@@ -25,6 +26,7 @@ def test_prune_keeps_what_is_in_use_and_what_is_not_envfits(
     for path in cache.rglob("*"):
         os.utime(path, (long_ago, long_ago), follow_symlinks=False)
     pruned = envfit("cache prune --json").json
+    assert shapes.lost("cache", pruned) == []
     assert pruned["freed"] == before - pruned["size"] > 0
     assert not list(cache.rglob("toy.py")) and not list(cache.glob("conda/python-*"))
     assert ((cache / "notes.txt").read_text(), version()) == ("mine", "1.0")

@@ -5,6 +5,7 @@ import subprocess
 import tarfile
 
 import pytest
+import shapes
 
 pytestmark = pytest.mark.slow
 NO_NETWORK = ["unshare", "--map-root-user", "--net"]
@@ -59,8 +60,8 @@ def packed(envfit, server, tmp_path):
     server.sdist("source", "1.0", build_requires=["builder"])
     envfit("init -f toy==3.0 --with source")
     envfit("lock")
-    result = envfit("pack -o lab.sh")
-    assert result.code == 0, result.err
+    result = envfit("pack -o lab.sh --json")
+    assert (result.code, shapes.lost("pack", result.json)) == (0, []), result.err
     return tmp_path / "lab.sh"
 
 

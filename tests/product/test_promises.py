@@ -6,10 +6,11 @@ import shapes
 import envfit as api
 
 PUBLIC = """
-Addition Diagnosis EnvfitError Export Gpu Grid InputError Inspection Installation Locking Machine
-Onboarding Plan Solution Team UndecidedError Verification add_machines add_release detect diagnose
-export generate grid init inspect install list_machines load_matrix lock machines onboard
-remove_machines run solve verify
+Addition Cache Change Check Diagnosis EnvfitError Export Gpu Grid InputError Inspection Installation
+Locking Machine Onboarding Pack Plan Repair Solution Team UndecidedError Verification add
+add_machines add_release cache check detect diagnose export generate grid init inspect install
+list_machines load_matrix lock machines onboard pack prune_cache remove remove_machines repair run
+solve verify
 """
 COMMANDS = {
     "detect": "detect --machine machine.json",
@@ -19,6 +20,8 @@ COMMANDS = {
     "doctor": "doctor error.txt",
     "inspect": "inspect ops.whl --gpu 8.6 --platform linux-64",
     "matrix": "matrix -f tensorflow==2.5.3 --machine machine.json",
+    "check": "check pytorch/pytorch:1.7.1-cuda11.0-cudnn8-runtime --machine envfit.toml",
+    "detect-vendors": "detect --gpu 'RX 7900 XTX' --gpu 'Arc B580' --platform linux-64",
     "init": "init -f torch --machine machine.json --force",
     "machines": "machines list",
     "lock": "lock --check",

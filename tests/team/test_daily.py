@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+import shapes
 import tomli
 from loopback import PYTHON
 from team.lab import H100, LAPTOP, V100
@@ -38,6 +39,7 @@ def test_add_and_remove_say_each_change_once_and_move_no_other_pin(envfit, serve
     before = (tmp_path / "envfit.lock").read_text()
     server.wheel("numpy", "2.0")
     added = envfit("add einops --json")
+    assert shapes.lost("add", added.json) == []
     assert added.json["changes"] == ["dependencies: added einops", "einops none -> 1.0"]
     assert dependencies(tmp_path) == ["numpy", "einops"]
     assert envfit("remove Einops").code == 0

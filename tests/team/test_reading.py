@@ -275,3 +275,16 @@ def test_a_lock_of_format_2_opens_whole():
         ["8.9"],
         ("six",),
     )
+
+
+def test_a_lock_for_several_vendors_opens_whole():
+    path = lab.FROZEN / "format-2" / "vendors" / "envfit.lock"
+    lock = read_lock(path)
+    assert {stack.plan.machines: stack.versions["torch"] for stack in lock.stacks} == {
+        ("v100",): "2.13.0+cu126",
+        ("radeon",): "2.13.0+rocm7.2",
+        ("small",): "2.13.0+rocm10.0.0",
+        ("arc",): "2.13.0+xpu",
+        ("mac",): "2.13.0",
+    }
+    assert tomli.loads(dumps(lock)) == tomli.loads(path.read_text())

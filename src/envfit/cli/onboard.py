@@ -11,7 +11,7 @@ from envfit.workspace import DEFAULT_PREFIX
     "onboard",
     cls=base.Command,
     epilog=options.examples(
-        "envfit onboard", "envfit onboard --source git+https://git.example/lab/envfit@v0.1.0"
+        "envfit onboard", "envfit onboard --source git+https://git.example/lab/envfit@v0.2.0"
     ),
 )
 @click.option(

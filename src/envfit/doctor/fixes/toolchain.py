@@ -207,6 +207,8 @@ def _conda_variables(suspect: Suspect, cuda: bool = False) -> list[Step]:
     cpu = SYSTEMS[suspect.machine.platform].machine
     programs = f"{PREFIX}/bin/{cpu}-conda-linux-gnu-"
     variables = {"CC": f"{programs}gcc", "CXX": f"{programs}g++"}
+    # conda-forge's nvcc 13 leaves the word UNSET in these flags when an nvcc 12 replaces it.
+    variables["NVCC_PREPEND_FLAGS"] = f"-ccbin={programs}g++"
     return Shell.of(suspect).export(variables | ({"CUDA_HOME": PREFIX} if cuda else {}))
 
 
