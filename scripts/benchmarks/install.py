@@ -18,7 +18,7 @@ from plumbing.timing import measure, variables, verdict, workbench
 ROUNDS = 5
 # pip unpacks every wheel again each time, so its rounds are long.
 MICROMAMBA_ROUNDS = 1
-TARGET = 1.2
+TARGET = 1.1
 RATTLER = """
 import asyncio, os, sys, rattler
 async def main(cache, prefix, *specs):
