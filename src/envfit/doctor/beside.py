@@ -41,11 +41,9 @@ def _is_binding(limit: Reason) -> bool:
 
 
 def _unmet(clash: Clash, has: Version, suspect: Suspect) -> Iterator[Problem]:
-    name, names, fact = (
-        clash.line.name,
-        known_names(suspect.matrix),
-        suspect.facts.package(clash.line.name),
-    )
+    name = clash.line.name
+    names = known_names(suspect.matrix)
+    fact = suspect.facts.package(clash.line.name)
     if not fact or clash.allowed.contains(has, prereleases=True):
         return
     companion = names.companions.get(name)

@@ -17,9 +17,6 @@ from envfit.model.versions import package_of
 _SITE = re.compile(rf"{re.escape(PREFIX)}/(?:lib/python[\d.]+|Lib)/site-packages/nvidia")
 # Where NVIDIA's wheels are, whichever site-packages has them.
 _NVIDIA = "import nvidia; print(list(nvidia.__path__)[0])"
-_FOLDERS = (
-    "import glob, nvidia; print(*glob.glob(list(nvidia.__path__)[0] + {0}/*/{1}{0}), sep={0}{2}{0})"
-)
 
 
 class Step(NamedTuple):
@@ -56,17 +53,15 @@ class Shell:
     @property
     def python(self) -> tuple[str, ...]:
         installer = self.facts.installer
-        is_project = installer.tool == "uv-project"
-        return (
-            ("uv", "run", "--no-sync", "python") if is_project else (installer.python or "python",)
-        )
+        if installer.tool == "uv-project":
+            return ("uv", "run", "--no-sync", "python")
+        return (installer.python or "python",)
 
     def _pip(self, verb: str, *words: str) -> list[Step]:
         installer = self.facts.installer
         if installer.tool == "pip":
-            return self.run(
-                *self.python, "-m", "pip", verb, *["--yes"] * (verb == "uninstall"), *words
-            )
+            unasked = ("--yes",) if verb == "uninstall" else ()
+            return self.run(*self.python, "-m", "pip", verb, *unasked, *words)
         where = ("--python", installer.python) if installer.python else ()
         return self.run("uv", "pip", verb, *where, *words)
 
@@ -95,10 +90,8 @@ class Shell:
 
     def uninstall(self, names: Sequence[str]) -> list[Step]:
         conda = {name: own for name, own, _ in self.facts.installer.from_conda}
-        theirs, others = (
-            [conda[n] for n in names if n in conda],
-            [n for n in names if n not in conda],
-        )
+        theirs = [conda[n] for n in names if n in conda]
+        others = [n for n in names if n not in conda]
         # With --force, conda leaves what depends on them.
         steps = self.run("conda", "remove", "--yes", "--force", *theirs) if theirs else []
         return steps + (self._pip("uninstall", *others) if others else [])
@@ -145,24 +138,17 @@ class Shell:
     def wheels_first(self, folder: str = "") -> list[Step]:
         """Puts NVIDIA's wheels first on the search path; those in `folder`, if it is given."""
         python = command_line(self.python, self.platform)
-        code = _FOLDERS.format(*("'", "bin", ";") if self.windows else ('"', "lib", ":"))
-        if folder:
-            quote = "'" if self.windows else '"'
-            code = code.replace("nvidia;", "os;").replace(
-                "list(nvidia.__path__)[0]", f"os.path.abspath({quote}{folder}/nvidia{quote})"
-            )
+        # The code stands inside the shell's own kind of quotes.
+        q, inner, separator = ("'", "bin", ";") if self.windows else ('"', "lib", ":")
+        module = "os" if folder else "nvidia"
+        root = f"os.path.abspath({q}{folder}/nvidia{q})" if folder else "list(nvidia.__path__)[0]"
+        found = f"glob.glob({root} + {q}/*/{inner}{q})"
+        code = f"import glob, {module}; print(*{found}, sep={q}{separator}{q})"
         if self.windows:
-            return [
-                Step(
-                    f"""for /f "delims=" %p in ('{python} -c "{code}"') do set "PATH=%p;%PATH%\""""
-                )
-            ]
-        return [
-            Step(
-                f'export LD_LIBRARY_PATH="$({python} -c '
-                f'{shlex.quote(code)})${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"'
-            )
-        ]
+            asked = f'{python} -c "{code}"'
+            return [Step(f'for /f "delims=" %p in (\'{asked}\') do set "PATH=%p;%PATH%"')]
+        rest = "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        return [Step(f'export LD_LIBRARY_PATH="$({python} -c {shlex.quote(code)}){rest}"')]
 
     def _placed(self, value: str) -> str:
         """On Windows."""
@@ -170,10 +156,10 @@ class Shell:
         return value.replace(PREFIX, self.facts.examined.prefix if self.facts.examined else own)
 
     def _quoted(self, value: str) -> str:
-        if self.facts.examined or PREFIX not in value:
-            return shlex.quote(
-                value.replace(PREFIX, self.facts.examined.prefix) if self.facts.examined else value
-            )
+        if self.facts.examined:
+            return shlex.quote(value.replace(PREFIX, self.facts.examined.prefix))
+        if PREFIX not in value:
+            return shlex.quote(value)
         python = command_line(self.python, self.platform)
         own = (
             "$CONDA_PREFIX"

@@ -70,10 +70,8 @@ def examine(
 
     failed = [run for run in runs.values() if _error(run) and not _lacks_driver(run, gpus, matrix)]
     receipt = Receipt.read(environment.prefix)
-    default, project = (
-        root() / DEFAULT_PREFIX,
-        Path(receipt.project) if receipt and receipt.project else None,
-    )
+    default = root() / DEFAULT_PREFIX
+    project = Path(receipt.project) if receipt and receipt.project else None
     examined = Examined(
         prefix=str(environment.prefix),
         ours=receipt is not None,

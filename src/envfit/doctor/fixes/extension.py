@@ -49,7 +49,8 @@ def replaced(hypothesis: Hypothesis) -> Iterator[Fix]:
         plan = nearest(
             suspect, packages=[Pin(name, f"=={release_of(name, suspect)}")], cpu=suspect.is_on_cpu
         )
-        yield from [steps.moved(suspect, plan)] if plan else ()
+        if plan:
+            yield steps.moved(suspect, plan)
     wheels = list(wheel(name, suspect))
     yield from wheels
     is_on_pypi = name in names.companions or (
@@ -63,7 +64,8 @@ def replaced(hypothesis: Hypothesis) -> Iterator[Fix]:
         )
     elif not wheels:  # its makers build it for one release of the framework, so both are replaced
         plan = nearest(suspect, packages=[Pin(name, "")], cpu=suspect.is_on_cpu)
-        yield from [steps.moved(suspect, plan)] if plan else ()
+        if plan:
+            yield steps.moved(suspect, plan)
 
 
 def _leads(name: str, suspect: Suspect) -> bool:

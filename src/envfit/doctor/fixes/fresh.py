@@ -56,10 +56,8 @@ def offers(hypothesis: Hypothesis) -> tuple[list[Fix], list[Fix], list[Fix]]:
 
 def _hiding(hypothesis: Hypothesis, found: list[Alternative]) -> list[Fix]:
     """Where the installed build serves the other cards, a variable is enough."""
-    same, shell = (
-        next((one for one in found if one.kind == "same"), None),
-        Shell.of(hypothesis.suspect),
-    )
+    same = next((one for one in found if one.kind == "same"), None)
+    shell = Shell.of(hypothesis.suspect)
     hidden = (
         [fit.gpu.name for fit in same.plan.gpus if fit.hidden and fit.gpu.visible] if same else []
     )

@@ -25,22 +25,24 @@ def supplied(hypothesis: Hypothesis) -> Iterator[Fix]:
     rows = _providers(file.value, suspect) if file else []
     is_bound = name in known_names(suspect.matrix).compiled or suspect.binds(name)
     # It was built for another CUDA than the framework has.
-    yield from extension.replaced(hypothesis) if is_bound else ()
+    if is_bound:
+        yield from extension.replaced(hypothesis)
     if build and build.cuda and (not file or any(_is_for(row, build) for row in rows)):
         yield from _of_the_build(build, suspect)
     elif rows:
         yield _of_the_file(rows[0], suspect)
     elif file:
         yield Fix(
-            f"Install what has {file.value}, in that very version, and put "
-            "its folder on the search "
-            "path. A maker's toolkit does that with its setvars or activation script."
+            f"Install what has {file.value}, in that very version, and put its folder on the "
+            "search path. A maker's toolkit does that with its setvars or activation script."
         )
     elif name and not is_bound:
         yield from extension.replaced(hypothesis)
     elif suspect.install.framework not in ("", "torch") and not hypothesis.problem.fixes:
         # A later release brings its own CUDA, as PyTorch always has.
-        yield from [steps.moved(suspect, plan)] if (plan := nearest(suspect)) else ()
+        plan = nearest(suspect)
+        if plan:
+            yield steps.moved(suspect, plan)
 
 
 def _providers(file: str, suspect: Suspect) -> list[Provider]:
@@ -143,9 +145,9 @@ def unshadowed(hypothesis: Hypothesis) -> Iterator[Fix]:
         yield from _of_the_build(build, suspect)
     elif not build and suspect.install.framework not in ("", "torch") and not has_wheels:
         # Its libraries may be the machine's, and then no search path mends them.
-        yield from (
-            [steps.moved(suspect, plan, then=_cleared(shell))] if (plan := nearest(suspect)) else ()
-        )
+        plan = nearest(suspect)
+        if plan:
+            yield steps.moved(suspect, plan, then=_cleared(shell))
     if shell.windows:
         yield Fix("Take the folders of other CUDA toolkits, and of cuDNN, off PATH.")
         return

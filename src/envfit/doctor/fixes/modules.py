@@ -36,9 +36,11 @@ def provided(hypothesis: Hypothesis) -> Iterator[Fix]:
     absent = failure.absent_name.value if failure.absent_name else ""
     package = suspect.provider_of(absent) if absent else next(iter(suspect.involved), None)
     if absent and "." not in absent:
-        yield from limited([Pin(package, "")], suspect) if package else ()
+        if package:
+            yield from limited([Pin(package, "")], suspect)
     elif hypothesis.cause == "dependency-drift":
-        yield from _of_one_time(package, absent, suspect) if package and not api else ()
+        if package and not api:
+            yield from _of_one_time(package, absent, suspect)
         yield from [] if api else [_OF_ITS_TIME]
 
 
@@ -79,7 +81,8 @@ def _of_one_time(package: str, absent: str, suspect: Suspect) -> Iterator[Fix]:
         yield from limited(pins, suspect)
     elif own and own >= _settled(package, suspect):
         summary = f"Update {user}, which is from before this {package}."
-        yield from [shell.fix(summary, shell.pin([user], "--upgrade"))] if user else ()
+        if user:
+            yield shell.fix(summary, shell.pin([user], "--upgrade"))
     elif absent.rpartition(".")[2].startswith("_"):
         return
     # The rows have what popular packages removed, so a name that none has is most likely new.

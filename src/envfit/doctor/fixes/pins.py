@@ -76,7 +76,8 @@ def _plain(pins: Sequence[Pin], suspect: Suspect) -> Iterator[Fix]:
     others, lines = sorted(later - {pin.name for pin in pins}), [*map(str, pins)]
     summary = f"Keep the environment, and install {' and '.join(lines)}."
     summary += f" That may take {', '.join(others)} back with it." if others else ""
-    yield from [shell.fix(summary, shell.pin([*lines, *others]))] if lines else ()
+    if lines:
+        yield shell.fix(summary, shell.pin([*lines, *others]))
 
 
 def _with_framework(versions: SpecifierSet, pins: Sequence[Pin], suspect: Suspect) -> Iterator[Fix]:
@@ -105,9 +106,9 @@ def _with_framework(versions: SpecifierSet, pins: Sequence[Pin], suspect: Suspec
 def api_of(suspect: Suspect) -> Api | None:
     """The row of the name that the error misses."""
     absent = suspect.facts.failure.absent_name
-    for api in suspect.matrix.rows(API) if absent else ():
-        if absent and f"{absent.value}.".startswith(
-            tuple(f"{one.lower()}." for one in api.watched)
-        ):
+    if absent is None:
+        return None
+    for api in suspect.matrix.rows(API):
+        if any(f"{absent.value}.".startswith(f"{one.lower()}.") for one in api.watched):
             return api
     return None

@@ -204,4 +204,4 @@ def compiled(
 
 
 def where(build: Sequence[Step]) -> str:
-    return "Run this in the folder of its setup.py." * build[-1].text.endswith(" .")
+    return "Run this in the folder of its setup.py." if build[-1].text.endswith(" .") else ""

@@ -46,22 +46,18 @@ def toolkit(hypothesis: Hypothesis) -> Iterator[Fix]:
 
 def target(hypothesis: Hypothesis) -> Iterator[Fix]:
     """nvcc is from before the GPU."""
-    suspect, shell, matrix = (
-        hypothesis.suspect,
-        Shell.of(hypothesis.suspect),
-        hypothesis.suspect.matrix,
-    )
+    suspect = hypothesis.suspect
+    shell = Shell.of(hypothesis.suspect)
+    matrix = hypothesis.suspect.matrix
     gpu, cuda = suspect.facts.failure.target, suspect.cuda
     if gpu not in matrix.architectures:
         yield from toolkit(hypothesis)
         return
     assert gpu
     yield from _no_build(hypothesis)
-    first, nvcc, said = (
-        matrix.architectures[gpu].first_cuda,
-        suspect.facts.failure.nvcc,
-        suspect.facts.toolkit,
-    )
+    first = matrix.architectures[gpu].first_cuda
+    nvcc = suspect.facts.failure.nvcc
+    said = suspect.facts.toolkit
     known = [one for one in (cuda, said and said.value) if one and matrix.compiler_knows(one, gpu)]
     old = nvcc.value if nvcc else None if known else _machines_cuda(suspect) or cuda
     # A GPU runs the kernels of an earlier one of its generation.
@@ -130,11 +126,9 @@ def compiler(hypothesis: Hypothesis) -> Iterator[Fix]:
 
 def unisolated(hypothesis: Hypothesis) -> Iterator[Fix]:
     """The build gets the environment's own packages, with the tools that it takes for granted."""
-    suspect, shell, failure = (
-        hypothesis.suspect,
-        Shell.of(hypothesis.suspect),
-        hypothesis.suspect.facts.failure,
-    )
+    suspect = hypothesis.suspect
+    shell = Shell.of(hypothesis.suspect)
+    failure = hypothesis.suspect.facts.failure
     yield from _no_build(hypothesis)
     tools = {
         pin.name: pin
@@ -217,9 +211,8 @@ def _with_toolkit(cuda: Version | None, hypothesis: Hypothesis) -> Fix:
     platform, matrix = suspect.machine.platform, suspect.matrix
     words, again = _again(hypothesis)
     if cuda is None:
-        told = """ 'python -c "import torch; print(torch.version.cuda)"' prints which.""" * (
-            suspect.install.framework in ("", "torch")
-        )
+        asking = """ 'python -c "import torch; print(torch.version.cuda)"' prints which."""
+        told = asking if suspect.install.framework in ("", "torch") else ""
         summary = (
             "Install NVIDIA's CUDA Toolkit, of the same CUDA as the framework, and point "
             f"CUDA_HOME at it.{told} {words}"
