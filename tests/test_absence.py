@@ -122,7 +122,7 @@ def test_a_listed_file_that_is_refused_and_a_wrong_login_are_no_absence(server):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("old", "requirement of your own"),
+        ("old", "one of your requirements"),
         ("dali==7", "If you asked for dali"),
         ("nothing", "If you asked for nothing"),
     ],

@@ -137,7 +137,7 @@ DAMAGED = {
     "checksum": (patched(SOUND, ENTRY + 16, "<I", 7), "checksum"),
     "stored checksum": (patched(STORED, 350, "<B", 7), "checksum"),
     "deflate": (patched(SOUND, 36, "<B", 0xFF), "damaged"),
-    "longer than stated": (patched(SOUND, ENTRY + 24, "<I", 100), "inflates past"),
+    "longer than stated": (patched(SOUND, ENTRY + 24, "<I", 100), "decompresses to more"),
     "shorter than stated": (patched(SOUND, ENTRY + 24, "<I", 9000), "ends before"),
     "bomb": (patched(SOUND, ENTRY + 24, "<I", 4 * 10**9), "100 times the wheel's size"),
     "misplaced": (patched(SOUND, ENTRY + 42, "<I", 3), "not where the archive says"),
@@ -155,7 +155,7 @@ def test_damage_is_refused_with_its_cause(data, message, tmp_path, matrix):
 @pytest.mark.parametrize(
     ("module", "limit", "message"),
     [
-        (wheels, "MEMBER_LIMIT", "ops.so it inflates"),
+        (wheels, "MEMBER_LIMIT", "ops.so it unpacks"),
         (wheels, "DIRECTORY_LIMIT", "list of files"),
         (reader, "ENTRY_LIMIT", "100 fat binary entries"),
     ],

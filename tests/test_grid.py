@@ -50,7 +50,7 @@ yes: native kernels. jit: compiled by the driver at first use. -: does not run.
 A column also stands for later GPUs of its generation, up to the next column.
 [ ]: this machine's GPU.
 ^: needs a newer driver than this machine's.
-~: from its maker's documents; the others were measured from the wheel.
+~: known from documentation; the others were read from the wheel.
 ! 2.0.0: JIT fails.
 """
     )

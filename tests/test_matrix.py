@@ -41,7 +41,7 @@ def test_an_overlay_changes_only_the_keys_that_it_names(envfit, tmp_path):
     )
     assert envfit(SOLVE).json["plans"][0]["frameworks"][0]["version"] == "2.14.0"
     named = envfit(SOLVE, "-f", "torch==2.14.1").json["plans"][0]
-    assert any("failed a trial" in warning for warning in named["warnings"])
+    assert any("failed envfit's test install" in warning for warning in named["warnings"])
 
 
 def test_old_data_is_mentioned(envfit, monkeypatch):

@@ -55,7 +55,7 @@ def test_it_is_built_once_for_the_named_gpu_and_compiles_at_run_time(envfit, tmp
 
     second = envfit(line, "--prefix=second", "--no-verify")
     said = second.out + second.err
-    assert "Taking tiny as it was built before" in said and "Compiling" not in said
+    assert "Reusing the earlier build of tiny" in said and "Compiling" not in said
     shutil.rmtree(tmp_path / "first")
     assert python("second", "import tiny, torch; print(tiny.twice(torch.ones(1)).item())") == "2.0"
     assert sorted(source.rglob("*")) == before

@@ -10,9 +10,18 @@ from envfit.builds.failure import failure
     ("line", "cause"),
     [
         ("g++: fatal error: Killed signal terminated program cc1plus", "ran out of memory"),
-        ("host_config.h:139:2: error: #error -- unsupported GNU version!", "accept the compiler"),
-        ("OSError: CUDA_HOME environment variable is not set.", "it needs nvcc"),
-        ("nvcc fatal   : Unsupported gpu architecture 'compute_70'", "asks for compute_70"),
+        (
+            "host_config.h:139:2: error: #error -- unsupported GNU version!",
+            "accept the C++ compiler",
+        ),
+        (
+            "OSError: CUDA_HOME environment variable is not set.",
+            "it needs the CUDA compiler (nvcc)",
+        ),
+        (
+            "nvcc fatal   : Unsupported gpu architecture 'compute_70'",
+            "asks for the GPU architecture compute_70",
+        ),
         ("a.cu:3:10: fatal error: THC/THC.h: No such file or directory", "framework lacks"),
         ("a.cu:3:10: fatal error: glm/glm.hpp: No such file or directory", "glm/glm.hpp"),
         ("ModuleNotFoundError: No module named 'pybind11'", "imports pybind11"),

@@ -70,7 +70,7 @@ def test_upgrades_are_ranked_and_none_is_offered_that_gains_nothing(envfit):
     (upgrade,) = notes["Driver upgrades, by what they unlock"]
     assert upgrade.startswith("a100: with driver 580.65.06 or later, the pins fit as they are")
     assert upgrade.endswith("the whole team can go to 2.14.1.")
-    assert "after branch 580 drops the Tesla V100" in notes["What an upgrade would break"][0]
+    assert "580 no longer support the Tesla V100" in notes["What an upgrade would break"][0]
 
 
 def test_matrix_takes_any_mix_of_platforms(envfit):

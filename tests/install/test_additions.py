@@ -216,7 +216,7 @@ def test_an_edit_stays_in_its_environment(toy, prefix, version, tmp_path):
     for other in ("other", "third"):
         assert "edited" not in (tmp_path / other / SITE / "six.py").read_text()
         assert (tmp_path / other / SITE / "README.txt").read_text() == ""
-    assert "Edited by hand" in toy("1.0").json["warnings"][0]
+    assert "Your edits were kept" in toy("1.0").json["warnings"][0]
     for release in ("2.0", "1.0"):
         toy(release)
         assert version("six") == "edited"

@@ -120,7 +120,7 @@ def test_an_explicit_index_serves_only_what_is_tied_to_it(envfit, lab, arrange):
 @pytest.mark.parametrize("way", ["flag", "PIP_EXTRA_INDEX_URL"])
 def test_a_release_that_it_lacks_is_not_sought_elsewhere(envfit, server, arrange, way):
     error = envfit(INSTALL, "--with=labtools>2", *arrange(way)).json["error"]
-    assert "comes only from there" in error["hint"] and "--without-index" in error["hint"]
+    assert "never taken from elsewhere" in error["hint"] and "--without-index" in error["hint"]
     assert not asked_publicly(server)
 
 

@@ -1,6 +1,7 @@
 """Wheels from the makers' own sites, laid out on loopback as they are there."""
 
 import hashlib
+import re
 import sys
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def test_a_wheel_that_needs_glibc_2_32_is_not_taken_on_an_older_one(makers, envf
 def test_a_missing_file_or_page_means_a_build(makers, envfit, flags, name):
     file, has_nvcc, warnings = planned(envfit, f"{flags} --glibc 2.35", name)
     assert file.endswith(".tar.gz") and has_nvcc
-    assert f"Its makers have no wheel of {name}" in warnings
+    assert re.search(rf"{name} \S+ has no official wheel", warnings)
 
 
 def test_pygs_page_gives_this_python_and_platform_and_no_other_package(makers, envfit):
@@ -112,5 +113,5 @@ def test_with_no_toolchain_to_be_had_nothing_is_downloaded(makers, envfit, monke
     monkeypatch.setattr(toolchain, "machine_nvcc", lambda cuda: None)
     result = envfit("install -f torch==1.13.1 --with detectron2 --gpu 3090 --driver 535.161.08")
     assert result.code == 1 and "Install the CUDA 11.7 toolkit" in result.err
-    assert "With a toolchain that envfit supplies" in result.out
+    assert "With a compiler that envfit installs" in result.out
     assert makers.requests == []

@@ -89,7 +89,7 @@ def test_a_lock_carries_it_to_another_checkout(envfit, monkeypatch, tmp_path):
     assert envfit("lock").code == 0
     text = Path("envfit.lock").read_text()
     assert tomli.loads(text)["format"] == 2 and str(tmp_path) not in text
-    assert "It leaves out" in envfit("export --format requirements --output -").out
+    assert "This file leaves out" in envfit("export --format requirements --output -").out
 
     monkeypatch.chdir(shutil.move(tmp_path / "repo", tmp_path / "other checkout"))
     assert envfit("lock --check").code == 0
@@ -128,7 +128,7 @@ def test_a_project_that_does_not_build_still_runs_from_its_folder(envfit):
     write({"models/net.py": "X = 1", "utils/a.py": "", "train.py": "import argparse, models.net"})
     write({"pyproject.toml": FILES["pyproject.toml"].replace("scripts = ", "# ") + SETUPTOOLS})
     result = envfit("install --cpu")
-    assert result.code == 0 and "demo does not build" in result.err, result.out + result.err
+    assert result.code == 0 and "demo could not be built" in result.err, result.out + result.err
     assert say(".envfit/bin/python", "-I", "-c", "import models.net as m; print(m.X)") == "1"
 
 

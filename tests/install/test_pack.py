@@ -67,7 +67,7 @@ def packed(envfit, server, tmp_path):
 
 def test_every_hash_is_checked_and_no_file_of_the_users_is_replaced(packed, isolated):
     (isolated.folder / "envfit.lock").write_text("another")
-    assert "another envfit.lock" in isolated("sh", packed, "--no-verify").stderr
+    assert "envfit.lock differs from the pack's" in isolated("sh", packed, "--no-verify").stderr
     assert [path.name for path in isolated.folder.iterdir()] == ["envfit.lock"]
     (isolated.folder / "envfit.lock").unlink()
     done = isolated("sh", packed, "--no-verify")
@@ -81,7 +81,7 @@ def test_every_hash_is_checked_and_no_file_of_the_users_is_replaced(packed, isol
         with next(files.glob(pattern)).open("ab") as file:
             file.write(b"more")
         assert (
-            "does not have the hash"
+            "does not have the expected hash"
             in isolated(tool, "install", "--reinstall", "--no-verify").stderr
         )
     with packed.open("r+b") as file:
@@ -118,7 +118,7 @@ def test_what_is_refused_before_anything_is_downloaded(envfit, server, tmp_path)
     for flags, said in (
         ("--machine pc -o p.sh", "POSIX"),
         ("--machine envfit.toml -o p.sh", "one platform"),
-        ("--machine node -o mine.sh", "is no pack"),
+        ("--machine node -o mine.sh", "is not a pack"),
         ("--machine node -o no/p.sh", "does not exist"),
     ):
         assert said in envfit(f"pack --json {flags}").json["error"]["message"]

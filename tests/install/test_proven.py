@@ -133,7 +133,7 @@ def test_a_failure_names_what_went_past_and_says_so_last(envfit, brittle, prefix
     line = "install --cpu -f onnxruntime==90.0 --with six>2 --prefix"
     result = envfit(line, prefix)
     assert result.code == 1
-    assert "six  2.1  proven: 1.0" in result.out
+    assert "six  2.1  tested: 1.0" in result.out
     assert "Installed" not in result.out
     assert result.out.splitlines()[-1].startswith("The install failed")
 

@@ -128,8 +128,8 @@ def test_mig_and_a_gpu_that_is_refused(driver, host, monkeypatch):
     split, empty = (Card("NVIDIA A100", "8.0", migs=count) for count in (1, 0))
     found = host.under(driver, split, empty, split, faults={"gpu2": 4})
     assert [(len(g["mig_uuids"]), g["visible"]) for g in found["gpus"]] == [(1, True), (0, False)]
-    assert "GPU 1 is in MIG mode with no instance" in found["notes"][0]
-    assert "refuses its GPU 2: Insufficient Permissions" in found["notes"][1]
+    assert "GPU 1 is set to be partitioned (MIG mode)" in found["notes"][0]
+    assert "cannot open GPU 2: Insufficient Permissions" in found["notes"][1]
 
 
 def test_nvml_that_lacks_calls(old_driver, host):
@@ -139,7 +139,7 @@ def test_nvml_that_lacks_calls(old_driver, host):
     found = host.under(old_driver, GT_710, driver="410.48", cuda="10.0", faults=faults)
     assert (gpus(found), found["cuda_ceiling"]) == ([("GeForce GT 710", "3.5")], "10.0")
     assert found["notes"] == [
-        "The GeForce GT 710 is on the PCI bus, but the driver doesn't offer it."
+        "The GeForce GT 710 is on the PCI bus, but the driver does not list it."
     ]
 
 
@@ -190,7 +190,7 @@ def test_nvidia_smi_without_compute_cap(host):
 
 @pytest.mark.parametrize(
     ("script", "note"),
-    [("exec sleep 60", "did not answer"), ("echo No devices were found; exit 6", "offers no GPU")],
+    [("exec sleep 60", "did not answer"), ("echo No devices were found; exit 6", "lists no GPU")],
 )
 def test_nvidia_smi_that_fails_is_no_cpu_machine(host, script, note):
     host.program("nvidia-smi", script)
@@ -246,13 +246,13 @@ def test_wsl_with_a_linux_drivers_package(driver, host):
     host.program("powershell.exe", r"printf '%s\n' 'PCI\VEN_10DE&DEV_2208|3D Video Controller'")
     found = host.under(driver, faults={"nvmlInitWithFlags": 9})
     assert (found["platform"], verdict(found)) == ("wsl", ("pci", "missing", None))
-    assert [note[:31] for note in found["notes"]] == ["WSL2 uses the driver of Windows"]
+    assert [note[:28] for note in found["notes"]] == ["WSL2 uses the Windows driver"]
 
     script = f"#!/bin/sh\n/bin/cat '{FILES / 'table-wsl.txt'}'\n"
     host.write("usr/lib/wsl/lib/nvidia-smi", script).chmod(0o755)
     found = host.under(driver, faults={"nvmlInitWithFlags": 9})
     assert verdict(found) == ("nvidia-smi", "ok", "552.22")
-    assert "remove its packages" in found["notes"][0]
+    assert "Remove the Linux driver's packages" in found["notes"][0]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_what_uv_cannot_carry_is_said_at_the_top():
 def test_other_formats_say_what_pip_cannot_be_told(format):
     plan = replace(plan_for("tensorflow==1.15", (6, 1), packages=["tqdm"]), constraints=("a<2",))
     comments = " ".join(line for line in generate(plan, format).splitlines() if line[:1] == "#")
-    for part in (f"as of {plan.as_of}", "a<2", "plain tensorflow"):
+    for part in (f"as of {plan.as_of}", "a<2", "Plain tensorflow"):
         assert part in comments
 
 

@@ -85,7 +85,7 @@ def test_a_reported_ceiling_wins_over_the_drivers_number(matrix):
 
 def test_a_ceiling_alone_stands_for_its_driver(matrix):
     (reason,) = against(matrix, machine(cuda_ceiling=Version("11.4")), "12.1", "driver")
-    assert sentence(reason, matrix).endswith("The driver stops at CUDA 11.4.")
+    assert sentence(reason, matrix).endswith("The driver supports CUDA up to 11.4.")
 
 
 def test_a_driver_that_reported_a_gpu_is_believed(matrix):

@@ -123,7 +123,9 @@ def test_a_split_fleet_is_told_every_package_that_differs(server, envfit, saved)
         **parts | {"tag": f"cp{PYTHON.replace('.', '')}-none-manylinux_2_28_x86_64"},
     )
     warnings = envfit(f"lock {server.request} {saved(H100, OLD)} --json").json["warnings"]
-    assert warnings == ["The stacks differ in these packages: six 2.0 / 1.0, torch 2.16.0 / 2.7.1."]
+    assert warnings == [
+        "These packages differ between machines: six 2.0 / 1.0, torch 2.16.0 / 2.7.1."
+    ]
 
 
 def test_a_warning_on_the_way_is_in_the_json(frozen, envfit, monkeypatch):

@@ -56,8 +56,8 @@ def test_a_machine_brings_its_hidden_cards(frozen, envfit):
     ("flags", "words"),
     [
         ("--stack nowhere", "no stack or machine named"),
-        ("--stack v100 --stack mac", "holds one stack"),
-        ("--stack v100 --gpu V100", "one or the other"),
+        ("--stack v100 --stack mac", "holds only one stack"),
+        ("--stack v100 --gpu V100", "cannot be combined"),
         ("--stack v100 -o envfit.lock", "envfit did not write it"),
     ],
 )

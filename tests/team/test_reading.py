@@ -112,7 +112,7 @@ def test_an_nvidia_host_gets_a_cpu_stack_only_when_it_asks(frozen):
     path = frozen / "envfit.lock"
     path.write_text(LOCK.read_text().replace("osx-arm64", "linux-aarch64"))
     grace = machine("grace", "GH200", "580.65.06", "linux-aarch64")
-    with pytest.raises(EnvfitError, match="no stack that fits") as caught:
+    with pytest.raises(EnvfitError, match=r"Nothing in envfit\.lock fits") as caught:
         picked_for(path, grace)
     assert "envfit install --cpu" in caught.value.detail
     assert not picked_for(path, grace, cpu=True).plan.uses_gpu

@@ -20,5 +20,5 @@ def cache(cache_dir: str | Path | None = None) -> Cache:
 def prune_cache(cache_dir: str | Path | None = None, *, days: int = DAYS) -> Cache:
     """Delete what no install has used for `days`; with 0, everything."""
     if days < 0:
-        raise InputError("The days cannot be negative.")
+        raise InputError("--days cannot be negative.")
     return caches.prune(Settings.load(cache=cache_dir), days)

@@ -47,7 +47,7 @@ def check(
         from envfit.checker.own import check_lock
 
         if python or any(parts):
-            raise InputError(f"{LOCK} has settled its Python, extras and groups.")
+            raise InputError(f"{LOCK} already decides the Python, the extras and the groups.")
         found = check_lock(path, fleet, terms, matrix)
     else:
         from envfit.checker.pins import check_pins
@@ -55,8 +55,8 @@ def check(
         reading = Reading(matrix, tuple(sorted(row.version for row in matrix.rows(PYTHON))), *parts)
         reading = reading.within(partial(allows, read_python(python))) if python else reading
         if not reading.pythons:
-            raise InputError(f"envfit knows no Python {python}.")
+            raise InputError(f"envfit does not know Python {python}.")
         with request_errors(matrix):
             found = check_pins(find.read(path, typed, reading), fleet, terms, matrix)
-    notes = (f"{other} is there too, and was not checked." for other in others)
+    notes = (f"{other} is in the same folder, and was not checked." for other in others)
     return replace(found, warnings=(*found.warnings, *notes))

@@ -41,7 +41,9 @@ def lock(
     """
     matrix, folder = matrix or load_matrix(), top(folder)
     if check and (add or upgrade):
-        raise InputError("--check changes nothing, so it goes with neither --add nor --upgrade.")
+        raise InputError(
+            "--check changes nothing, so it cannot be combined with --add or --upgrade."
+        )
 
     network: dict[str, Any] = {"offline": offline, "cache_dir": cache_dir, "progress": progress}
     job = job_of(frameworks, folder, matrix, mirrors, without_indexes, **network, **wanted)

@@ -69,7 +69,9 @@ def _compressed(source: Source, start: int) -> tuple[frozenset[str], int]:
 
     version, method = source.unpack(_FORMAT, start)
     if version not in _HEADERS or method not in (_ZLIB, _ZSTD):
-        raise Corrupt(f"the offload bundle at byte {start:,} is of a format that envfit lacks")
+        raise Corrupt(
+            f"the offload bundle at byte {start:,} is in a format that envfit cannot read"
+        )
     header = _HEADERS[version]
     size = max([header.size, *source.unpack(header, start)])
     data = source.read(start + header.size, min(size - header.size, _BLOCK) or _BLOCK)
@@ -80,7 +82,7 @@ def _compressed(source: Source, start: int) -> tuple[frozenset[str], int]:
             inflater = zstandard.ZstdDecompressor(max_window_size=1 << 31)
             head = inflater.stream_reader(data).read(_LIST_SIZE)
     except (zlib.error, zstandard.ZstdError) as error:
-        raise Corrupt(f"the offload bundle at byte {start:,} does not inflate") from error
+        raise Corrupt(f"the offload bundle at byte {start:,} cannot be decompressed") from error
     if not head.startswith(_PLAIN):
-        raise Corrupt(f"the offload bundle at byte {start:,} inflates to something else")
+        raise Corrupt(f"the offload bundle at byte {start:,} decompresses to something else")
     return _plain(Plain(io.BytesIO(head), len(head)), 0)[0], size

@@ -110,7 +110,9 @@ class Unloadable(NamedTuple):
         return {
             "library": f"{self.file} needs {self.what}, which this environment lacks.",
             "version": f"{self.file} needs {self.what}, and this {self.where} is older.",
-            "symbol": f"{self.file} is for another {self.where}: this one lacks {self.what}.",
+            "symbol": (
+                f"{self.file} was built for a different {self.where}: this one lacks {self.what}."
+            ),
         }[self.lacks]
 
 

@@ -97,7 +97,7 @@ class _Deflated(Source):
         self._taken += len(data) - len(self._inflater.unconsumed_tail)
         self._block, self._end = block, self._end + len(block)
         if self._end > self.size:
-            raise Corrupt("it inflates past the size that the archive states")
+            raise Corrupt("it decompresses to more than the size that the archive states")
         if self._end > self._checked:
             self._crc = zlib.crc32(block, self._crc)
             self._advance(self._end - self._checked)

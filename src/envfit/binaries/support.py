@@ -69,11 +69,14 @@ def support_of(package: Package, machine: Machine, matrix: Matrix) -> tuple[GpuS
                 package, build, cuda, host.serving([Card(0, gpu, (capability,))]), matrix
             ).support()
             for capability in host.capabilities
-        ] or [GpuSupport(gpu, "unknown", reason="The GPU's capability is unknown.")]
+        ] or [GpuSupport(gpu, "unknown", reason="The GPU's compute capability is unknown.")]
         found = worst(each)
         if len({one.support for one in each}) > 1:
             listed = " or ".join(map(str, host.capabilities))
-            doubt = f"A {gpu.name} may be {listed}; this is the worst case. Name yours with --gpu."
+            doubt = (
+                f"A {gpu.name} may be {listed}, and this answer is for the worst case. Name yours "
+                "with --gpu."
+            )
             found = found._replace(warnings=(*found.warnings, doubt))
         fits.append(found)
     return tuple(fits)
@@ -86,7 +89,11 @@ def _by_arch(package: Package, build: Artifact | None, gpu: Gpu, matrix: Matrix)
         return GpuSupport(gpu, "native")
     if package.archs and gpu.vendor == "amd":
         if "amdgcnspirv" in package.archs:
-            return GpuSupport(gpu, "jit", reason="ROCm compiles its SPIR-V at first use.")
+            return GpuSupport(
+                gpu,
+                "jit",
+                reason="ROCm compiles the kernels at first use, from portable code (SPIR-V).",
+            )
         text = f"The {gpu.name} is {gpu.arch}, and {package.title} has kernels for {held} only."
         return GpuSupport(gpu, "none", None, text, matrix.shortfall(gpu.arch, package.archs))
     if package.archs or package.targets or (build and build.cuda):
@@ -96,7 +103,7 @@ def _by_arch(package: Package, build: Artifact | None, gpu: Gpu, matrix: Matrix)
     if build and not build.uses_gpu and gpu.vendor == "amd":
         return GpuSupport(gpu, "none", None, f"{package.title} is a CPU build.", "cpu-only-build")
     return GpuSupport(
-        gpu, "unknown", reason=f"{package.title} has no kernels that can be read for it."
+        gpu, "unknown", reason=f"envfit cannot read any kernels for this GPU in {package.title}."
     )
 
 
@@ -178,7 +185,10 @@ class _Case(NamedTuple):
         if found.support == "native":
             return GpuSupport(gpu, "native")
         if found.support == "jit":
-            text = f"{library} has no cubin for {chip}; the driver compiles {found.target}."
+            text = (
+                f"{library} has no native kernels for {chip}, so the driver compiles them from "
+                f"{found.target} at first use."
+            )
             return GpuSupport(gpu, "jit", library, text)
         others = " (like its alternatives)" if part.choices[1:] else ""
         served = " ".join(map(str, part.targets))
@@ -234,7 +244,10 @@ class _Case(NamedTuple):
         library = f"{choice.name} {version.major}" + ("" if any_release else f".{version.minor}")
         chip = generation(self.capability, self.matrix)
         if found.support == "jit":
-            text = f"{self.package.title} uses {library}, which serves {chip} by JIT."
+            text = (
+                f"{self.package.title} uses {library}, whose kernels for {chip} are compiled at "
+                "first use."
+            )
             return GpuSupport(self.card.gpu, "jit", library, text)
         text = f"{self.package.title} uses {library}, which does not serve {chip}."
         cause = shortfall(choice.targets, self.capability)

@@ -85,7 +85,7 @@ def _check_sizes(members: Iterable[zipfile.ZipInfo], archive_size: int, archive:
         else:
             continue
         raise InputError(
-            f"Cannot read {archive}: with {member.filename} it inflates to {total // MB:,} MB, "
+            f"Cannot read {archive}: with {member.filename} it unpacks to {total // MB:,} MB, "
             f"over the limit of {limit}."
         )
 

@@ -103,7 +103,10 @@ class Build:
             if not (is_plain and error.cause == "build-toolchain"):
                 raise
             log = error.detail.splitlines()[-1]
-            text = f"{self.package.name} does not build, so its folder is only put on the path."
+            text = (
+                f"{self.package.name} could not be built, so its folder is added to Python's path "
+                "instead."
+            )
             self.progress(Step(f"{text} {log}", warning=True))
             return editable.bare(self.package, folder / "bare")
 
@@ -119,7 +122,7 @@ class Build:
         (home / "CACHEDIR.TAG").touch()
         with FileLock(home / "lock"):
             if found := next(home.glob("*.whl"), None):
-                self.progress(Step(f"  Taking {self.package.name} as it was built before"))
+                self.progress(Step(f"  Reusing the earlier build of {self.package.name}"))
                 return found
             with tempfile.TemporaryDirectory(prefix="building-", dir=home) as name:
                 built = self._build(Path(name), home / "build.log")
@@ -181,7 +184,7 @@ class Build:
                     raise failure(package.name, output, log)
                 renamed |= changes
                 for change in sorted(changes):
-                    text = f"A copy of {package.name} is compiled with {change}."
+                    text = f"envfit compiles an edited copy of {package.name}, with {change}."
                     self.progress(Step(text, warning=True))
 
     def _announcement(self, jobs: int) -> str:
@@ -192,7 +195,7 @@ class Build:
         text = f"Compiling {name}" + (f" for {' '.join(map(str, targets))}" if targets else "")
         text += f", with {jobs} job{'s' * (jobs > 1)}"
         if not self._row.minutes:
-            return f"{text}. That can take minutes."
+            return f"{text}. This can take several minutes."
         return f"{text}. Expect about {duration(self._row.minutes * max(len(targets), 1) / jobs)}."
 
     def _variables(self, folder: Path, tools: Path, jobs: int) -> dict[str, str]:
@@ -222,7 +225,7 @@ class Build:
         held = [target for library in found.libraries for target in library.holds]
         if not held and not found.compiled and (self._row.packed or not self._row.source):
             if re.search(r"(?m)^FAILED: |: error: ", log.read_text("utf-8")):
-                text = f"{name} went on without its kernels, which failed to compile: see {log}"
+                text = f"{name} was built without its kernels, which failed to compile. See {log}"
                 self.progress(Step(text, warning=True))
             return
         served = (
@@ -233,6 +236,7 @@ class Build:
             raise EnvfitError(
                 f"{name} was built {what}.",
                 detail=f"The whole log is {log}",
-                hint=f"Its setup.py may need a variable. To do without it, add --without {name}",
+                hint="Its setup.py may need an environment variable to build for the GPU. To "
+                f"install without it, add --without {name}",
                 cause="gpu-too-new" if held else "cpu-only-build",
             )

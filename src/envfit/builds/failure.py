@@ -16,38 +16,38 @@ _CAUSES = (
     ),
     (
         r"unsupported (GNU|Microsoft Visual Studio) version",
-        "this machine's nvcc does not accept the compiler",
-        "Name a later toolkit of the same major release in CUDA_HOME.",
+        "this machine's CUDA compiler (nvcc) does not accept the C++ compiler",
+        "Set CUDA_HOME to a later CUDA toolkit of the same major version.",
     ),
     (
         r"CUDA_HOME (environment variable )?is not set|nvcc was not found|nvcc: not found",
-        "it needs nvcc, and there is none for this CUDA",
-        "Name a toolkit in CUDA_HOME, or take a later release with --framework.",
+        "it needs the CUDA compiler (nvcc), and there is none for this CUDA version",
+        "Set CUDA_HOME to a CUDA toolkit, or choose a later release with --framework.",
     ),
     (
         r"Unsupported gpu architecture '(?P<what>\w+)'",
-        "it asks for {what}, which this CUDA does not compile",
-        "Take a release of it, or of the framework, from the same time as the other.",
+        "it asks for the GPU architecture {what}, which this CUDA version cannot compile for",
+        "Choose releases of the package and the framework that came out at about the same time.",
     ),
     (
         r"fatal error: (?P<what>(THC?|ATen|c10|torch)/\S+): No such file",
         "it includes {what}, which this release of the framework lacks",
-        "Take a release of it, or of the framework, from the same time as the other.",
+        "Choose releases of the package and the framework that came out at about the same time.",
     ),
     (
         r"fatal error: (?P<what>\S+): No such file",
-        "it includes {what}, which is not there",
+        "it includes {what}, which is missing",
         "In a repository, run 'git submodule update --init --recursive'.",
     ),
     (
         r"No module named '(?P<what>[\w.]+)'",
         "its build imports {what}, which it does not declare",
-        "Add the package that has it, with --with.",
+        "Use --with to add the package that provides that module.",
     ),
     (
         r"(?m)^\S+[:(]\d+\)?(:\d+)?: error: .*",
         "its source does not compile against this release of the framework",
-        "Take a release of it, or of the framework, from the same time as the other.",
+        "Choose releases of the package and the framework that came out at about the same time.",
     ),
 )
 
@@ -71,6 +71,6 @@ def failure(name: str, output: str, log: Path) -> EnvfitError:
     return EnvfitError(
         f"{name} could not be compiled: {cause}.",
         detail=f"{detail}\nThe whole log is {log}",
-        hint=f"{advice} To do without it, add --without {name}".strip(),
+        hint=f"{advice} To skip the package, add --without {name}".strip(),
         cause="build-toolchain",
     )

@@ -52,7 +52,7 @@ def require(names: Iterable[str], cuda: Version | None, platform: Platform) -> N
     has_compiler = platform != "win-64" or shutil.which("cl") or visual_studio.is_dir()
     if not has_compiler or (cuda and not machine_nvcc(cuda)):
         raise EnvfitError(
-            f"{' and '.join(names)} must be compiled, and this machine has no toolchain for that.",
+            f"{' and '.join(names)} must be compiled, and this machine lacks the tools for that.",
             hint=f"Install {tools(cuda, platform)}. A cluster may have it as a module.",
             cause="build-toolchain",
         )

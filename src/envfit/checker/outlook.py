@@ -248,13 +248,15 @@ class Outlook:
                 if last := min(filter(None, (row.last_branch for row in rows)), default=None):
                     dropped.setdefault((last, gpu.name), []).extend(kind.names)
         for (last, gpu_name), names in sorted(dropped.items()):
-            yield f"A driver after branch {last} drops the {gpu_name}, in {named(names)}."
+            yield (
+                f"Drivers after version {last} no longer support the {gpu_name}, in {named(names)}."
+            )
         lost: dict[Version, list[str]] = {}
         for kind, newest in self._newest.items():
             if newest and newest != self._top:
                 lost.setdefault(min(v for v in self.versions if v > newest), []).extend(kind.names)
         for version, names in sorted(lost.items()):
-            yield f"{self._title} {version} or later leaves out {named(names)}."
+            yield f"{self._title} {version} or later does not run on {named(names)}."
 
 
 def _few(lines: Sequence[str]) -> list[str]:

@@ -99,7 +99,7 @@ def _fixes(target: Target, cases: Sequence[Case], terms: Request, matrix: Matrix
         )
     stuck = {case: driverless(case.host, matrix) for case in failing}
     if names := [name for case, why in stuck.items() if why for name in case.names]:
-        yield Item(f"No build helps {named(names)} until the driver suits the GPU.")
+        yield Item(f"No build can run on {named(names)} until the driver supports the GPU.")
     advisers: dict[str, Adviser] = {}
     # One that is not locked for its platform has its own fix, above.
     present = [
@@ -138,6 +138,8 @@ def _for_doubts(cases: Sequence[Case]) -> Iterator[Item]:
     ):
         yield Item(f"Pin {', '.join(loose)} to one build, or check the lock that your tool writes.")
     if "pinned.by-python" in kinds:
-        yield Item("Name the team's Python, in .python-version or with --python.")
+        yield Item("Say which Python the team uses, in .python-version or with --python.")
     if kinds & {"pinned.unknown", "pinned.foreign"}:
-        yield Item("To read an unknown build's kernels, give its wheel to 'envfit inspect'.")
+        yield Item(
+            "To see which GPUs an unknown build supports, run 'envfit inspect' on its wheel."
+        )

@@ -87,7 +87,7 @@ def _title(target: str, verdicts: Sequence[Verdict]) -> str:
             return words.format(
                 target, f"{count(answer)} of {total} machines" if total > 1 else subject
             )
-    where = "" if any(one.uses_gpu for one in verdicts) else ", on the CPU. No GPU was judged"
+    where = "" if any(one.uses_gpu for one in verdicts) else ", on the CPU. No GPU was checked"
     who = f"all {total} machines" if total > 1 else subject
     return f"The GPU packages of {target} fit {who}{where}."
 

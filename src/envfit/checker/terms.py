@@ -55,23 +55,27 @@ def fixes(proposal: Proposal, target: Target, matrix: Matrix) -> Iterator[Item]:
     for group in ([changes] if together else [[one] for one in failing]) if failing else ():
         summary = " ".join(_sentence(one, matrix) for one in group if one in failing or is_split)
         if proposal.dropped:
-            summary += f" Leave out {', '.join(proposal.dropped)}, which cannot serve them all."
+            summary += (
+                f" Remove {', '.join(proposal.dropped)}, which cannot run on all the machines."
+            )
         if is_split and together:
-            summary += " No one build serves them all, so each machine syncs with its --extra."
+            summary += (
+                " No single build runs on all the machines, so each one syncs with its own --extra."
+            )
         elif is_split:
-            summary += " No one build serves every machine, so keep this apart from the others'."
+            summary += " No single build runs on all the machines, so keep this in a separate file."
         yield _written(summary, group, proposal, target, matrix)
     if unserved := [n for c in proposal.unserved if c.outcome.fits is False for n in c.names]:
         title = matrix.framework(proposal.old.pin.name).title
         yield Item(
-            f"No build of {title} that envfit knows of, from the same source, serves "
-            f"{named(unserved)}. If the CPU will do there, give it cpu = true in envfit.toml."
+            f"envfit knows no build of {title} from the same source that runs on "
+            f"{named(unserved)}. If the CPU is enough there, set cpu = true for it in envfit.toml."
         )
 
 
 def _sentence(change: _Change, matrix: Matrix) -> str:
     names = change.move.names
-    take = "Take" if names == ["host"] else f"For {named(names)}, take"
+    take = "Use" if names == ["host"] else f"For {named(names)}, use"
     return f"{take} {stack_title(change.move.fit, matrix)}."
 
 
@@ -120,14 +124,14 @@ def _written(
     base = first.move.cases[0].outcome.contents
     if pin.build == "image" and base and base.selection.base:
         image = _successor(base.selection.base, first.move, matrix)
-        return Item(f"{summary} Its image, if its makers published one, is:", f"FROM {image}")
+        return Item(f"{summary} If there is an official image of it, that is:", f"FROM {image}")
     if target.tool == "docker":
         words = ("conda", "install", "--yes", *first.conda) if pin.is_conda else install
         line = f"RUN {command_line(words, 'linux-64')}"
-        return Item(f"{summary} In place of what installs it at {pin.place}:", line)
-    where = f"In {target.manifest}, in place of what it says of these packages:"
+        return Item(f"{summary} Replace the install command at {pin.place} with:", line)
+    where = f"In {target.manifest}, replace the lines for these packages with the following:"
     if target.tool == "pip":
-        where = f"{where[:-1]}, and with no nvidia-* or triton line:"
+        where = f"{where[:-1]}, and delete any nvidia-* or triton line:"
     lines = _WRITERS[target.tool](changes, target)
     return Item(f"{summary} {where}", lines.strip(), _RELOCK.get(target.tool))
 
@@ -153,7 +157,9 @@ def older_base(cases: Sequence[Case], matrix: Matrix) -> Iterator[Item]:
             reason.host.ceiling for _, reason in reasons if reason.host and reason.host.ceiling
         )
         names = named([name for case, _ in reasons for name in case.names])
-        yield Item(f"For {names}, start from a tag of {row.name} for CUDA {minor(ceiling)}.")
+        yield Item(
+            f"For {names}, use a tag of {row.name} for CUDA {minor(ceiling)} as the base image."
+        )
 
 
 def _pip_words(change: _Change) -> list[str]:

@@ -18,7 +18,7 @@ def flags(command: F) -> F:
         options.as_json,
         options.overlay,
         network.flags,
-        click.option("--no-verify", is_flag=True, help="Stop after installing."),
+        click.option("--no-verify", is_flag=True, help="Skip the checks after installing."),
         click.option("--no-install", is_flag=True, help="Leave the environment as it is."),
         click.argument("packages", metavar="PACKAGE...", nargs=-1, required=True),
     ):
@@ -64,7 +64,7 @@ def carry_out(
 @flags
 @options.index
 def command(**given: Any) -> int:
-    """Add packages to envfit.toml, then to the lock and the environment.
+    """Add packages to envfit.toml, the lock and the environment.
 
     Other pins stay. If nothing fits some machine, no file changes.
     """

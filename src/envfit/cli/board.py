@@ -40,7 +40,7 @@ def _word(cell: Cell) -> str:
 
 def _legend(board: Board) -> str:
     cells = {cell for row in board.rows for cell in row.cells}
-    number = "A number is the CUDA of the build that serves the machine."
+    number = "A number is the CUDA version of the build that runs on the machine."
     said = [text for state, text in _MEANINGS.items() if any(c.state == state for c in cells)]
     return " ".join([number] * any(cell.detail for cell in cells) + said)
 

@@ -9,7 +9,9 @@ from envfit.cli import base, options, output
 from envfit.environments.space import size
 from envfit.indexes.cache import Cache
 
-_folder = click.option("--cache-dir", metavar="DIR", help="Default: the one that install uses.")
+_folder = click.option(
+    "--cache-dir", metavar="DIR", help="The cache's folder. Default: the one that install uses."
+)
 
 
 def _show(found: Cache, as_json: bool) -> None:
@@ -20,7 +22,9 @@ def _show(found: Cache, as_json: bool) -> None:
     output.line(f"{freed}{found.folder} holds {size(sum(found.sizes.values()))}.", bold=True)
     output.table((size(count), what) for what, count in found.sizes.items() if count)
     if found.under:
-        output.paragraph(f"It lies over {found.under}, which you can only read.")
+        output.paragraph(
+            f"envfit also reads the shared cache {found.under}, which you cannot change."
+        )
     if found.shared_with_uv:
         output.paragraph(
             f"Wheels are in {found.shared_with_uv}, which is also your own uv's cache. "
@@ -38,21 +42,21 @@ def _show(found: Cache, as_json: bool) -> None:
 @options.as_json
 @click.pass_context
 def command(context: click.Context, cache_dir: str | None, as_json: bool) -> None:
-    """Show where downloads are kept and how much, or prune them."""
+    """Show where downloads are kept and their size, or prune them."""
     if context.invoked_subcommand is None:
         _show(cache(cache_dir), as_json)
 
 
 @command.command("prune", epilog=options.examples("envfit cache prune --days 7"))
 @click.option("--days", type=click.IntRange(0), default=DAYS, help=f"Default: {DAYS}.")
-@click.option("--all", "everything", is_flag=True, help="Keep nothing.")
+@click.option("--all", "everything", is_flag=True, help="Delete everything.")
 @_folder
 @options.as_json
 @click.pass_context
 def prune(
     context: click.Context, days: int, everything: bool, cache_dir: str | None, as_json: bool
 ) -> None:
-    """Delete what no install has used of late. Environments keep working."""
+    """Delete downloads that were not used recently. Environments keep working."""
     above = context.parent.params if context.parent else {}
     found = prune_cache(cache_dir or above["cache_dir"], days=0 if everything else days)
     _show(found, as_json or above["as_json"])

@@ -24,12 +24,18 @@ from envfit.errors import InputError
 )
 @click.argument("target", required=False)
 @options.where
-@click.option("--python", metavar="X.Y", help="Default: each that the target allows.")
 @click.option(
-    "--extra", "extras", metavar="NAME", multiple=True, help="An extra that is installed."
+    "--python", metavar="X.Y", help="The Python version. Default: each that the target allows."
 )
 @click.option(
-    "--group", "groups", metavar="NAME", multiple=True, help="A group, or an environment of pixi's."
+    "--extra", "extras", metavar="NAME", multiple=True, help="Check with this extra installed."
+)
+@click.option(
+    "--group",
+    "groups",
+    metavar="NAME",
+    multiple=True,
+    help="Check with this dependency group, or this pixi environment.",
 )
 @options.how
 @click.option(
@@ -41,11 +47,11 @@ from envfit.errors import InputError
 @options.overlay
 @options.as_json
 def command(format_: str | None, as_json: bool, **flags: Any) -> int:
-    """Tell on which machines another tool's pins will run, as they stand.
+    """Check on which machines another tool's pinned packages will run.
 
     TARGET is a lock of uv, Poetry, pixi, conda-lock or envfit, a pylock.toml, a requirements file,
-    an environment.yml, a Dockerfile, an image's name, an environment, or a folder. It is offline,
-    and runs nothing.
+    an environment.yml, a Dockerfile, an image's name, an environment, or a folder. The check
+    works offline, and runs nothing.
     """
     if format_ and as_json:
         raise InputError("--format and --json contradict each other.")

@@ -26,7 +26,7 @@ _PROBES = {
     epilog=options.examples(
         "envfit detect",
         "srun -N 40 envfit detect --json > fleet.jsonl",
-        "envfit detect --json > node.json  # to solve for this host elsewhere",
+        "envfit detect --json > node.json  # to solve for this machine elsewhere",
         "envfit detect --machine nvidia-smi.txt  # see how a file is read",
     ),
 )
@@ -59,7 +59,7 @@ def show(machine: Machine, matrix: Matrix) -> None:
     macos = f", macOS {machine.macos}" if machine.macos else ""
     rows.append(("platform", machine.platform + glibc + macos))
     if machine.gpus or not machine.others:
-        rows.append(("told by", _PROBES.get(machine.probe, machine.probe)))
+        rows.append(("source", _PROBES.get(machine.probe, machine.probe)))
     output.table(rows)
     troubles = (names.trouble(gpu, machine.platform) for gpu in machine.others if gpu.trouble)
     for note in dict.fromkeys((*machine.notes, *troubles)):
@@ -73,9 +73,7 @@ def _gpu(gpu: Gpu, matrix: Matrix) -> str:
         for row in [matrix.architectures.get(capability)]
     ]
     if gpu.vendor != "nvidia":
-        kinds = [
-            names.arch(gpu, matrix) if gpu.arch else "not one that a framework is known to use"
-        ]
+        kinds = [names.arch(gpu, matrix) if gpu.arch else "no framework is known to support it"]
     parts = [
         gpu.name,
         " or ".join(kinds) or "capability unknown",

@@ -30,21 +30,22 @@ from envfit.formats.export import FORMATS
     "format_",
     type=click.Choice(FORMATS, case_sensitive=False),
     required=True,
-    help="conda-lock needs envfit's extra of that name.",
+    help="conda-lock needs envfit installed with its conda-lock extra.",
 )
 @click.option(
     "--output",
     "-o",
     "path",
     metavar="FILE",
-    help="Write this file. Beside an explicit NAME.txt goes NAME.requirements.txt.",
+    help="Write this file. The explicit format also writes NAME.requirements.txt next to NAME.txt.",
 )
 @click.option(
     "--stack",
     "stacks",
     metavar="NAME",
     multiple=True,
-    help="A stack or a machine of envfit.lock. Default: this host's.",
+    help="Which set of packages in envfit.lock, by its name or a machine's. Default: this "
+    "machine's.",
 )
 @options.where
 @options.force
@@ -52,7 +53,7 @@ from envfit.formats.export import FORMATS
 @options.overlay
 @options.as_json
 def command(format_: str, path: str | None, force: bool, as_json: bool, **flags: Any) -> None:
-    """Print a stack of envfit.lock in another tool's format."""
+    """Print the packages of envfit.lock in another tool's format."""
     matrix = options.take_matrix(flags)
     machines = described(flags, matrix)
     target = None if path in (None, "-") else Path(str(path))
@@ -70,7 +71,7 @@ def command(format_: str, path: str | None, force: bool, as_json: bool, **flags:
     if written:
         names = " and ".join(map(str, written))
         output.paragraph(
-            f"Wrote {names}, for {', '.join(result.stacks)}. The top says how to use it."
+            f"Wrote {names}, for {', '.join(result.stacks)}. Its first lines say how to use it."
         )
     else:
         output.document(result.text)

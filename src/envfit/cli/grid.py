@@ -149,7 +149,7 @@ def _legend(grid: Grid, shown: dict[int, Column], short: bool = False) -> Iterat
     if any(row.driver_fits is False for row in grid.rows):
         yield "^: needs a newer driver than this machine's."
     if any(row.build.evidence != "measured" for row in grid.rows):
-        yield "~: from its maker's documents; the others were measured from the wheel."
+        yield "~: known from documentation; the others were read from the wheel."
     cells = ((row.build, row.cells[index]) for row in grid.rows for index in shown)
     hit = _grouped((fault, str(build.version)) for build, cell in cells for fault in cell.faults)
     for fault, versions in hit.items():

@@ -15,14 +15,14 @@ from envfit.explain.names import named
     cls=base.Command,
     epilog=options.examples(
         "envfit init --framework torch --with pandas --machine nodes.jsonl",
-        "envfit init  # from this folder's requirements, for this host",
+        "envfit init  # from this folder's requirements, for this machine",
     ),
 )
 @options.what
 @options.where
 @switches
 @name_option
-@click.option("--force", is_flag=True, help="Replace an envfit.toml that is there.")
+@click.option("--force", is_flag=True, help="Replace an existing envfit.toml.")
 @options.overlay
 @options.as_json
 def command(as_json: bool, **flags: Any) -> None:

@@ -25,16 +25,20 @@ _QUICK = 20 * MB
     "inspect",
     cls=base.Command,
     epilog=options.examples(
-        "envfit inspect  # the active environment, for this host",
+        "envfit inspect  # the active environment, for this machine",
         "envfit inspect flash_attn-*.whl --gpu 5090  # a wheel, for another GPU",
         "envfit inspect torch==1.3.1 --gpu 3.5  # a release on the index",
         "envfit inspect build/my_ops.so --groups  # every list of targets in a library",
-        exits="0 it serves every GPU, 1 it does not, 3 its kernels cannot be read",
+        exits="0 it supports every GPU, 1 it does not, 3 its kernels cannot be read",
     ),
 )
 @click.argument("target", required=False)
 @options.where
-@click.option("--groups", is_flag=True, help="List each library's fat binaries by their targets.")
+@click.option(
+    "--groups",
+    is_flag=True,
+    help="List each library's groups of kernels, by the GPUs they are for.",
+)
 @options.mirror
 @options.overlay
 @options.as_json
@@ -105,7 +109,7 @@ def _show(result: Inspection, groups: bool) -> None:
     for verdict in result.gpus:
         _verdict(verdict, named=len({other.machine for other in result.gpus}) > 1)
     if (result.targets or result.archs) and not result.gpus:
-        output.line("For a verdict, name a GPU: --gpu 3090, --gpu 8.6 or --gpu gfx1100.")
+        output.line("To see if it runs on a GPU, name one: --gpu 3090, --gpu 8.6 or --gpu gfx1100.")
 
 
 def _rows(rows: Iterable[tuple[str, str]], indent: str = "  ") -> None:
@@ -145,7 +149,7 @@ def _details(library: Binary, groups: bool) -> list[tuple[str, str]]:
     ]
     for group in library.groups if groups else ():
         ptx = f", PTX {group.ptx}" if group.ptx else ""
-        held = _words(group.targets) or "neither cubin nor PTX"
+        held = _words(group.targets) or "no finished kernels"
         rows.append((f"{group.count:,} x", f"{held} ({group.size / MB:.1f} MB{ptx})"))
     return rows + [(f"{n:,} x", _words(archs)) for archs, n in (library.bundles if groups else ())]
 

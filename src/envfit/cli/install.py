@@ -28,24 +28,26 @@ from envfit.installer.install import Installation, install_choice, prefix_flag
         "3 installed with no GPU to verify on, or an index is out of reach",
     ),
 )
-@click.option("--prefix", metavar="DIR", help="Default: .envfit, at the top of the project.")
+@click.option(
+    "--prefix", metavar="DIR", help="Where to install. Default: .envfit, at the top of the project."
+)
 @options.what
 @options.where
 @options.how
 @click.option("--no-lock", is_flag=True, help="Ignore envfit.lock, and follow the flags.")
-@click.option("--no-verify", is_flag=True, help="Stop after installing.")
+@click.option("--no-verify", is_flag=True, help="Skip the checks after installing.")
 @click.option("--dry-run", is_flag=True, help="List the packages, and install nothing.")
-@click.option("--reinstall", is_flag=True, help="Build it afresh even if nothing has changed.")
+@click.option("--reinstall", is_flag=True, help="Rebuild even if nothing has changed.")
 @click.option(
-    "--discard-additions", is_flag=True, help="Do without the packages and edits that you added."
+    "--discard-additions", is_flag=True, help="Drop the packages and edits that you added by hand."
 )
 @click.option("--kernel", metavar="NAME", help="Register it with Jupyter under this name.")
-@click.option("--explain", is_flag=True, help="Add every warning, and the builds passed over.")
+@click.option("--explain", is_flag=True, help="Also show every warning, and the builds not chosen.")
 @network.flags
 @options.overlay
 @options.as_json
 def command(prefix: str | None, no_verify: bool, as_json: bool, **flags: Any) -> int:
-    """Build the environment that fits, then prove it on the GPU.
+    """Build the environment that fits, then test it on the GPU.
 
     Needs no conda, CUDA toolkit or root. An environment that envfit built earlier keeps working
     until the new one has been checked, and what you added to it is kept.
@@ -90,22 +92,27 @@ def _packages(resolution: Resolution, prefix: Path) -> None:
 
 def _verdict(result: Installation) -> None:
     if result.verify_on and result.status == "unverified":
-        output.line("\nIts packages import here. Nothing was computed, as that takes its GPU.")
+        output.line(
+            "\nThe packages import on this machine. Nothing was computed, because the GPU is "
+            "elsewhere."
+        )
     elif result.verification:
         from envfit.cli import verify
 
         output.line()
         verify.show(result.verification)
     elif result.status == "passed":
-        output.line("\nIt has passed on this machine; 'envfit verify' checks it again.")
+        output.line(
+            "\nThe environment passed its checks here before. To repeat them, run 'envfit verify'."
+        )
 
 
 def _failure(result: Installation) -> None:
     """What to try; then, as the last line, that it failed."""
     output.line()
     if result.unproven:
-        output.line("Newer than the versions with which it was seen to work:", bold=True)
-        output.table((one.name, one.version, f"proven: {one.proven}") for one in result.unproven)
+        output.line("These packages are newer than the versions that envfit tested:", bold=True)
+        output.table((one.name, one.version, f"tested: {one.proven}") for one in result.unproven)
         output.line()
     output.line("What to try:", bold=True)
     for fix in result.fixes:
@@ -120,7 +127,7 @@ def _failure(result: Installation) -> None:
         return
     if result.action == "undone":
         output.line("To keep the new environment in spite of the failure, add --no-verify.")
-        state = f"{result.prefix} holds the previous environment"
+        state = f"{result.prefix} still has the previous environment"
     else:
         state = f"the environment in {result.prefix} does not work"
     output.line(f"The install failed: {state}.", fg="red", bold=True)
@@ -142,6 +149,9 @@ def _next_step(result: Installation) -> None:
     words = ("envfit", "run", *flags, "--", *(entry or ("python", "YOUR_SCRIPT.py")))
     output.line(f"  {command_line(words, native_platform() or 'linux-64')}", fg="cyan")
     if result.verify_on:
-        output.line(f"It is built for {result.verify_on}. To prove it, run this there:")
+        output.line(
+            f"The environment was built for {result.verify_on}. To test it on the GPU, run this "
+            "there:"
+        )
         words = ("envfit", "verify", *prefix_flag(result.prefix))
         output.line(f"  {command_line(words, native_platform() or 'linux-64')}", fg="cyan")

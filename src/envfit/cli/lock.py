@@ -33,7 +33,7 @@ _CHANGES_SHOWN = 40
 @options.what
 @options.where
 @switches
-@click.option("--add", is_flag=True, help="Add this host to the list.")
+@click.option("--add", is_flag=True, help="Add this machine to the team's list.")
 @name_option
 @click.option(
     "--upgrade",
@@ -41,16 +41,19 @@ _CHANGES_SHOWN = 40
     is_flag=False,
     flag_value=_EVERYTHING,
     multiple=True,
-    help="Move every pin, or one package, framework or 'python'. Repeatable.",
+    help="Upgrade everything, or one package, framework or 'python'. Repeatable.",
 )
-@click.option("--check", is_flag=True, help="Only tell whether the inputs changed; offline.")
+@click.option(
+    "--check", is_flag=True, help="Only check that the lock is up to date. Works offline."
+)
 @network.flags
 @options.overlay
 @options.as_json
 def command(upgrade: tuple[str, ...], as_json: bool, **flags: Any) -> int:
-    """Pin a stack for each of a team's machines in envfit.lock.
+    """Pin the packages for all of a team's machines in envfit.lock.
 
-    What the flags name is added to envfit.toml. Pins that still fit are kept.
+    Machines that can share a set of packages get the same one, which is called a stack.
+    Flags are saved in envfit.toml. Pinned versions that still fit are kept.
     """
     matrix = options.take_matrix(flags)
     machines = described(flags, matrix, flags["name"])
@@ -74,7 +77,7 @@ def _refused(result: Locking) -> None:
     alternatives = tuple(one for one in solution.alternatives if one.plan.machines[0] in unfit)
     report.refusal(replace(solution, alternatives=alternatives))
     output.line()
-    output.paragraph(f"Nothing was written, as nothing fits {named(unfit)}.", bold=True)
+    output.paragraph(f"Nothing was written, because nothing fits {named(unfit)}.", bold=True)
     if solution.plans:
         output.paragraph(
             "To lock for the others, drop it from the list with 'envfit machines remove NAME'. To "
@@ -103,7 +106,7 @@ def _written(result: Locking) -> None:
         if (more := len(result.changes) - _CHANGES_SHOWN) > 0:
             output.line(f"  and {more} more")
     verdicts = {
-        "written": "Wrote {}. Commit it; on each machine, 'envfit install' builds its stack.",
+        "written": "Wrote {}. Commit it, then run 'envfit install' on each machine.",
         "unchanged": "{} is up to date.",
         "stale": "{} is out of date. Run 'envfit lock'.",
     }

@@ -16,7 +16,7 @@ from envfit.model.machine import Machine
 from envfit.workspace import LOCK, root
 
 name_option = click.option(
-    "--name", metavar="NAME", help="What to call the machine. Default: its host or file name."
+    "--name", metavar="NAME", help="What to call the machine. Default: its hostname or file name."
 )
 _WHERE = ("gpus", "driver", "platform", "glibc", "macos", "machine_files")
 
@@ -71,7 +71,7 @@ def show(team: Team, as_json: bool) -> None:
     epilog=options.examples(
         "envfit machines add --machine nodes.jsonl",
         "envfit machines remove old-node",
-        "envfit machines add  # this host",
+        "envfit machines add  # this machine",
     ),
 )
 @options.as_json
@@ -88,18 +88,18 @@ def command(context: click.Context, as_json: bool) -> None:
         "envfit machines add",
         "envfit machines add --name v100 --gpu 4xV100 --driver 535.161.08",
         "envfit machines add --name v100 --driver 580.65.06  # only the driver changes",
-        "envfit machines add --name laptop --cpu  # it is content with the CPU",
+        "envfit machines add --name laptop --cpu  # give it the CPU build",
         "envfit machines add --name macs --gpu none --platform osx-arm64",
         "srun -N 8 envfit detect --json | envfit machines add --machine -",
     ),
 )
 @options.where
 @name_option
-@click.option("--cpu/--no-cpu", default=None, help="Whether it is content with the CPU build.")
+@click.option("--cpu/--no-cpu", default=None, help="Whether the machine gets the CPU build.")
 @options.overlay
 @options.as_json
 def add(name: str | None, cpu: bool | None, as_json: bool, **flags: Any) -> None:
-    """Add this host, or the machines named. A name that is listed already is updated."""
+    """Add this machine, or those named, or update one that is listed."""
     matrix = options.take_matrix(flags)
     machines = described(flags, matrix, name)
     show(add_machines(machines, name=name, cpu=cpu, matrix=matrix), as_json)

@@ -57,7 +57,7 @@ class _Commands(base.Group):
     epilog="""\b
 Examples:
   envfit                                  this machine, and what fits on it
-  envfit install --framework tensorflow   build an environment and prove it
+  envfit install --framework tensorflow   build an environment and test it
   envfit doctor error.txt                 the cause of an error, and the fix""",
 )
 @click.version_option(package_name="envfit")

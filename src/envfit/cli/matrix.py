@@ -19,7 +19,7 @@ class _Group(base.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name != "add":
-            hint = f"For a framework's grid: envfit matrix --framework {cmd_name}"
+            hint = f"For a framework's table, run: envfit matrix --framework {cmd_name}"
             raise InputError(f"'envfit matrix' has no command {cmd_name!r}.", hint=hint)
         add: click.Command = importlib.import_module("envfit.cli.matrix_add").command
         return add
@@ -31,13 +31,18 @@ class _Group(base.Group):
     invoke_without_command=True,
     subcommand_metavar="[add ...]",
     epilog=options.examples(
-        "envfit matrix --framework torch  # this host's column is marked",
+        "envfit matrix --framework torch  # this machine's column is marked",
         "envfit matrix -f 'tensorflow>=2.10' --gpu 3090  # some releases, for another GPU",
         "envfit matrix -f jax --format markdown  # for a wiki",
         "envfit matrix -f torch --machine envfit.toml --format html  # a team's machines",
     ),
 )
-@click.option("--framework", "-f", metavar="SPEC", help="torch, tensorflow, 'jax>=0.5'.")
+@click.option(
+    "--framework",
+    "-f",
+    metavar="SPEC",
+    help="The framework to show: torch, tensorflow, 'jax>=0.5'.",
+)
 @options.where
 @click.option("--all", "every_patch", is_flag=True, help="List every patch release.")
 @click.option(
@@ -50,7 +55,7 @@ class _Group(base.Group):
 @options.as_json
 @click.pass_context
 def command(context: click.Context, /, format_: str | None, as_json: bool, **flags: Any) -> int:
-    """Show a framework's releases against the GPU generations, or a team's machines."""
+    """Show which releases run on which GPUs, or on a team's machines."""
     if context.invoked_subcommand:
         if format_ or as_json or any(flags.values()):
             raise InputError("Flags of 'envfit matrix add' go after 'add'.")
@@ -64,8 +69,8 @@ def command(context: click.Context, /, format_: str | None, as_json: bool, **fla
     machines = options.take_machines(flags, matrix)
     if format_ == "csv" and len({machine.platform for machine in machines}) > 1:
         raise InputError(
-            "CSV holds the generations of one platform, and these machines have several.",
-            hint="Name those of one platform, or use --json.",
+            "CSV can show only one platform, and these machines have several.",
+            hint="Name the machines of one platform, or use --json.",
         )
     result = grid(machine=machines, board=format_ == "html", **flags, matrix=matrix)
     if as_json:

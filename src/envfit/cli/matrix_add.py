@@ -18,7 +18,7 @@ from envfit.model.platforms import PLATFORMS
         "envfit matrix add torch==2.17.0+cu134 --platform win-64",
         "envfit matrix add tensorflow==2.23.0 --overlay team/matrices",
         "envfit matrix add jax  # the newest release on the index",
-        "envfit matrix add torch==2.17.0  # the builds on PyPI, for this host's platform",
+        "envfit matrix add torch==2.17.0  # the builds on PyPI, for this machine's platform",
     ),
 )
 @click.argument("release", metavar="NAME==VERSION")
@@ -28,13 +28,13 @@ from envfit.model.platforms import PLATFORMS
     type=click.Choice(PLATFORMS, case_sensitive=False),
     metavar="PLATFORM",
     multiple=True,
-    help=f"One of {', '.join(PLATFORMS)}. Repeatable. Default: this host's.",
+    help=f"One of {', '.join(PLATFORMS)}. Repeatable. Default: this machine's.",
 )
 @options.mirror
 @options.overlay
 @options.as_json
 def command(as_json: bool, **flags: Any) -> int:
-    """Measure a release's wheels, and add it to your overlay.
+    """Add a new release to your copy of envfit's data, from its wheels.
 
     The wheels are downloaded, read and deleted. None of their code is run.
     """
@@ -42,7 +42,9 @@ def command(as_json: bool, **flags: Any) -> int:
         result = add_release(**flags, progress=progress)
     for added in result.builds:
         if added.written and (keys := ", ".join(added.build.unverified)):
-            output.warn(f"The wheel of {_name(added)} does not confirm its row's {keys}.")
+            output.warn(
+                f"The wheel of {_name(added)} does not confirm these values in its row: {keys}."
+            )
     if as_json:
         output.json(result.to_json())
     else:
@@ -59,7 +61,7 @@ def _show(result: Addition) -> None:
     if result.file:
         output.line(f"Added {release} to {result.file}", bold=True)
     else:
-        output.line(f"The matrices already have {release}.", bold=True)
+        output.line(f"envfit already knows {release}.", bold=True)
     output.table(
         (added.build.platform, added.build.variant, " ".join(map(str, added.build.targets)))
         for added in result.builds

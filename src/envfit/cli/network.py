@@ -27,7 +27,7 @@ def flags(command: F) -> F:
         "without_indexes",
         metavar="NAME",
         multiple=True,
-        help="Set aside a further index of the project's or of your settings. Repeatable.",
+        help="Ignore an extra index that the project or your settings name. Repeatable.",
     )(command)
     return mirror(command)
 

@@ -15,12 +15,16 @@ from envfit.workspace import DEFAULT_PREFIX
     ),
 )
 @click.option(
-    "--prefix", metavar="DIR", default=DEFAULT_PREFIX, help="Where they install. Default: .envfit."
+    "--prefix",
+    metavar="DIR",
+    default=DEFAULT_PREFIX,
+    help="Where the scripts install. Default: .envfit.",
 )
 @click.option(
     "--source",
     metavar="REQUIREMENT",
-    help="Where they get envfit: an address, a wheel or a folder. Default: where this one is from.",
+    help="Where the scripts get envfit: a URL, a wheel or a folder. Default: where this envfit "
+    "came from.",
 )
 @options.force
 @options.as_json

@@ -37,7 +37,7 @@ def _frameworks(_context: click.Context, _option: click.Parameter, typed: str) -
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 overlay = click.option(
-    "--overlay", metavar="DIR", help="A folder of rows that add to or override the matrices."
+    "--overlay", metavar="DIR", help="A folder of TOML files that add to or override envfit's data."
 )
 
 mirror = click.option(
@@ -45,7 +45,7 @@ mirror = click.option(
     "mirrors",
     metavar="NAME=URL",
     multiple=True,
-    help="Ask this address in place of an index, such as pypi, conda-forge or pytorch. Repeatable.",
+    help="Use this URL in place of an index, such as pypi, conda-forge or pytorch. Repeatable.",
 )
 
 index = click.option(
@@ -53,7 +53,7 @@ index = click.option(
     "indexes",
     metavar="NAME=URL",
     multiple=True,
-    help="A further index, which outranks PyPI for the names that it has. Repeatable.",
+    help="An extra index. Packages that it has come from there, not from PyPI. Repeatable.",
 )
 force = click.option("--force", is_flag=True, help="Replace a file that you wrote or edited.")
 
@@ -65,32 +65,53 @@ what = _group(
         metavar="SPEC",
         multiple=True,
         shell_complete=_frameworks,
-        help="tensorflow, 'torch<2', jax==0.4.30, torch==2.7.1+cu118. Repeatable.",
+        help="A framework: tensorflow, 'torch<2', jax==0.4.30, torch==2.7.1+cu118. Repeatable.",
     ),
     click.option("--python", metavar="X.Y", help="The Python to use. Default: envfit chooses."),
     click.option(
-        "--with", "packages", metavar="PACKAGE", multiple=True, help="Another package. Repeatable."
+        "--with",
+        "packages",
+        metavar="PACKAGE",
+        multiple=True,
+        help="Also install this package. Repeatable.",
     ),
-    click.option("--without", metavar="PACKAGE", multiple=True, help="Leave it out. Repeatable."),
+    click.option(
+        "--without",
+        metavar="PACKAGE",
+        multiple=True,
+        help="Do not install this package. Repeatable.",
+    ),
     click.option(
         "--toolchain", is_flag=True, help="Add nvcc and a compiler, for code that compiles kernels."
     ),
     click.option("--project", metavar="PATH", help="A project's folder or its dependency file."),
     click.option(
-        "--extra", "extras", metavar="NAME", multiple=True, help="One of the project's extras."
+        "--extra",
+        "extras",
+        metavar="NAME",
+        multiple=True,
+        help="Also install this extra of the project.",
     ),
     click.option(
         "--group",
         "groups",
         metavar="NAME",
         multiple=True,
-        help="One of its groups, or further requirement files.",
+        help="Also install this dependency group or requirements file.",
     ),
-    click.option("--no-self", is_flag=True, help="Its dependencies, and not the project itself."),
-    index,
-    click.option("--relax", is_flag=True, help="Move the project's pins as little as it takes."),
     click.option(
-        "--as-of", metavar="DATE", help="Resolve unpinned packages as of this day, or 'today'."
+        "--no-self", is_flag=True, help="Install the project's dependencies, but not the project."
+    ),
+    index,
+    click.option(
+        "--relax",
+        is_flag=True,
+        help="Change the project's pinned versions, as little as possible, so that it fits.",
+    ),
+    click.option(
+        "--as-of",
+        metavar="DATE",
+        help="Give unpinned packages the versions of this date, or 'today'.",
     ),
 )
 
@@ -100,8 +121,8 @@ where = _group(
         "gpus",
         metavar="NAME",
         multiple=True,
-        help="A GPU by name or target: 3090, 8.6, 'RX 7900 XTX', gfx1100, 'Arc B580', 'Apple M4'. "
-        "Repeatable. Default: this host's.",
+        help="A GPU by name or architecture: 3090, 8.6, 'RX 7900 XTX', gfx1100, 'Arc B580', "
+        "'Apple M4'. Repeatable. Default: this machine's.",
     ),
     click.option("--driver", metavar="VERSION", help="The NVIDIA driver's version, or 'none'."),
     click.option(
@@ -117,25 +138,33 @@ where = _group(
         "machine_files",
         metavar="FILE",
         multiple=True,
-        help="Saved output of nvidia-smi or 'envfit detect --json'; envfit.toml, or a name "
-        "that it lists. Repeatable.",
+        help="A file with the output of nvidia-smi or 'envfit detect --json'; or envfit.toml, or "
+        "a machine that it lists. Repeatable.",
     ),
 )
 
 how = _group(
-    click.option("--cpu", is_flag=True, help="Take the CPU build."),
-    click.option("--require-gpu", is_flag=True, help="Fail rather than take the CPU build."),
-    click.option("--all-gpus", is_flag=True, help="Serve every GPU; never hide an old one."),
+    click.option("--cpu", is_flag=True, help="Use the CPU build."),
+    click.option("--require-gpu", is_flag=True, help="Fail rather than use the CPU build."),
+    click.option("--all-gpus", is_flag=True, help="Support every GPU; never hide an old one."),
     click.option(
         "--hide-gpu",
         "hide_gpus",
         type=click.IntRange(0),
         metavar="N",
         multiple=True,
-        help="Leave out GPU N, as 'envfit detect' numbers them. Repeatable.",
+        help="Do not use GPU N, as 'envfit detect' numbers them. Repeatable.",
     ),
-    click.option("--strict-driver", is_flag=True, help="Take no CUDA above the driver's ceiling."),
-    click.option("--allow-jit", is_flag=True, help="Accept JIT where it is known to fail."),
+    click.option(
+        "--strict-driver",
+        is_flag=True,
+        help="Use no CUDA newer than the version that nvidia-smi shows.",
+    ),
+    click.option(
+        "--allow-jit",
+        is_flag=True,
+        help="Let the driver compile missing kernels, even where that is known to fail.",
+    ),
 )
 
 

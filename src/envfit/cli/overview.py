@@ -36,7 +36,7 @@ def show() -> None:
 
 def _to_build() -> tuple[str, str]:
     if has_lock():
-        return "envfit install", f"build what {LOCK} has for this machine"
+        return "envfit install", f"install what {LOCK} has for this machine"
     if (root() / CONFIG).exists():
         return "envfit lock", f"pin what {CONFIG} asks for"
-    return "envfit install --framework NAME", "build it and prove it"
+    return "envfit install --framework NAME", "install it, and test it on the GPU"

@@ -26,7 +26,8 @@ from envfit.explain.commands import command_line
     "stacks",
     metavar="NAME",
     multiple=True,
-    help="A stack or a machine of envfit.lock. Repeatable. Default: this host's.",
+    help="Which set of packages in envfit.lock, by its name or a machine's. Repeatable. Default: "
+    "this machine's.",
 )
 @options.where
 @options.force
@@ -34,9 +35,9 @@ from envfit.explain.commands import command_line
 @options.overlay
 @options.as_json
 def command(as_json: bool, **flags: Any) -> None:
-    """Put all that a machine with no network needs into one file.
+    """Make one file that installs on a machine with no network.
 
-    It holds envfit, a stack of envfit.lock with its built wheels, and the project's files.
+    The file contains envfit, that machine's packages from envfit.lock, and the project's files.
     """
     matrix = options.take_matrix(flags)
     machines = described(flags, matrix)
@@ -50,5 +51,7 @@ def command(as_json: bool, **flags: Any) -> None:
         f"{result.project_files} of this folder's files.",
         bold=True,
     )
-    output.line("Copy it over, and run this in the project's folder or in an empty one:")
+    output.line(
+        "Copy it to the other machine, and run this in the project's folder or in an empty one:"
+    )
     output.line(f"  {command_line(('sh', result.path.name), 'linux-64')}", fg="cyan")

@@ -15,7 +15,7 @@ from envfit.model.versions import minor, package_of
 _LIMITS_SHOWN = 12
 _SUPPORT = {
     "native": "native kernels",
-    "jit": "kernels compiled from PTX at first use (jit)",
+    "jit": "no native kernels; the driver compiles them at first use",
     "none": "not used",
 }
 
@@ -31,7 +31,7 @@ def solution(found: Solution, *, err: bool = False) -> None:
     refusal(found, err=err)
     if found.passed_over:
         output.line(err=err)
-        output.line("Passed over:", err=err, bold=True)
+        output.line("Not chosen:", err=err, bold=True)
         for rejection in found.passed_over:
             output.paragraph(rejection.message, "  - ", err=err)
     warnings(found)
@@ -64,7 +64,7 @@ def plan(one: Plan, *, err: bool = False, name_machines: bool = False) -> None:
     if one.unresolved:
         count = len(one.unresolved)
         others = one.unresolved[0] if count == 1 else f"the {count} other packages"
-        output.paragraph(f"That does not cover {others}, which installing resolves.", err=err)
+        output.paragraph(f"envfit checks {others} only when it installs.", err=err)
     _changes(one, err)
     if one.reasons:
         output.line(err=err)
@@ -77,7 +77,9 @@ def _changes(one: Plan, err: bool) -> None:
     """The pins that moved, as a diff of each file."""
     if one.changes:
         output.line(err=err)
-        output.line("Changed from the project, whose files stay as they are:", err=err, bold=True)
+        output.line(
+            "This plan changes these pins (the project's files are not edited):", err=err, bold=True
+        )
     for file, changes in itertools.groupby(one.changes, key=lambda change: change.place.file):
         output.line(f"--- {file}", err=err)
         output.line(f"+++ {file}, in this plan", err=err)

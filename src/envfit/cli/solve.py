@@ -37,11 +37,11 @@ from envfit.model.platforms import wheel_platform
 )
 @click.option("--output", "-o", "path", metavar="FILE", help="Write that file.")
 @options.force
-@click.option("--explain", is_flag=True, help="Add every warning, and the builds passed over.")
+@click.option("--explain", is_flag=True, help="Also show every warning, and the builds not chosen.")
 @options.overlay
 @options.as_json
 def command(format_: str | None, path: str | None, force: bool, as_json: bool, **flags: Any) -> int:
-    """Choose the stack that fits, and say why."""
+    """Choose the framework, CUDA and Python that fit, and say why."""
     if path is not None:
         format_ = format_ or format_of(Path(path).name)
     target = None if path in (None, "-") else Path(str(path))
@@ -69,8 +69,9 @@ def command(format_: str | None, path: str | None, force: bool, as_json: bool, *
 def _file(solution: Solution, format_: str) -> str:
     if len(solution.plans) > 1:
         raise InputError(
-            f"These machines need {len(solution.plans)} stacks, and this format holds one.",
-            hint="'envfit lock' writes one file for them all.",
+            f"These machines need {len(solution.plans)} different environments, and this format "
+            "describes only one.",
+            hint="To get one file for all of them, run 'envfit lock'.",
         )
     return generate(solution.plans[0], format_)
 

@@ -23,14 +23,18 @@ _LOG_LINES, _LOG_WIDTH = 15, 300
         exits="0 passed, 1 failed, 3 unverified (there is no GPU to verify on)",
     ),
 )
-@click.option("--prefix", metavar="DIR", help="Default: the active environment, else .envfit.")
+@click.option(
+    "--prefix",
+    metavar="DIR",
+    help="The environment to test. Default: the active one, else .envfit.",
+)
 @click.option(
     "--framework",
     "-f",
     "frameworks",
     metavar="NAME",
     multiple=True,
-    help="Check only this one. Repeatable. Default: all.",
+    help="Check only this framework. Repeatable. Default: all.",
 )
 @click.option("--cpu", is_flag=True, help="Run the checks on the CPU.")
 @click.option(
@@ -43,7 +47,7 @@ _LOG_LINES, _LOG_WIDTH = 15, 300
 @options.overlay
 @options.as_json
 def command(as_json: bool, **flags: Any) -> int:
-    """Prove that an environment computes correctly on each GPU.
+    """Test that an environment computes correctly on each GPU.
 
     Runs a matmul, a convolution, the build's own kernels, a few training steps and a kernel
     compiled at run time, and checks the numbers.
@@ -85,7 +89,7 @@ def show(result: Verification) -> None:
         output.warn(note)
     output.paragraph(f"{result.status.capitalize()}: {result.summary}", fg=_COLOURS[result.status])
     if result.status == "unverified":
-        output.line("To prove it, run 'envfit verify' where there is a GPU.")
+        output.line("To finish the test, run 'envfit verify' on a machine with a GPU.")
     if result.diagnosis and result.diagnosis.findings:
         from envfit.cli import doctor
 

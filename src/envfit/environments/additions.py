@@ -132,7 +132,7 @@ def sort_out(
     for one in added:
         needs = {n.name: n for n in one.requirements(change.python) if not n.marker}
         for name in sorted(needs.keys() & change.gone):
-            found.lost.append(f"{one.name} needs {name}, which this plan lacks.")
+            found.lost.append(f"{one.name} needs {name}, which the new environment would not have.")
         # What it did without, as after --no-deps, it does without again.
         found.limits += [
             str(needed)
@@ -160,6 +160,6 @@ def _place(one: Added, found: Additions, change: Change, afresh: bool) -> None:
         found.pip.append(one.line)
     else:
         found.lost.append(
-            f"{one.name} {one.package.version} was compiled for the old environment, and is on "
-            "none of your indexes as a wheel."
+            f"{one.name} {one.package.version} was compiled for the old environment, and none of "
+            "your indexes has a wheel of it."
         )

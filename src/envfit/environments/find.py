@@ -51,5 +51,5 @@ def _at(path: Path) -> Environment:
     problem = "is not a Python environment" if path.exists() else "does not exist"
     raise InputError(
         f"{path} {problem}.",
-        hint="Give --prefix the folder that holds bin/python, or python.exe on Windows.",
+        hint="Give --prefix the folder that contains bin/python, or python.exe on Windows.",
     )

@@ -15,7 +15,10 @@ _ASK = "import ipykernel, jupyter_core.paths as p; print(ascii(p.jupyter_data_di
 
 def check_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
-        raise InputError(f"A kernel's name has letters, digits, '.', '_' and '-', unlike {name!r}.")
+        raise InputError(
+            f"{name!r} cannot be a Jupyter kernel's name: use only letters, digits, '.', '_' and "
+            "'-'."
+        )
 
 
 def register(name: str, prefix: Path) -> Path:

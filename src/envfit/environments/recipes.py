@@ -19,9 +19,9 @@ def require_kernels(plan: Plan, folder: Path, matrix: Matrix) -> None:
             promised = reach(build.targets, capability, build.cuda, matrix)
             if reach(held, capability, build.cuda, matrix).rank < promised.rank:
                 raise EnvfitError(
-                    f"conda-forge's {matrix.name_of(build)} lacks the kernels for capability "
-                    f"{capability} that its recipe lists.",
+                    f"conda-forge's {matrix.name_of(build)} should have kernels for compute "
+                    f"capability {capability}, but does not.",
                     detail=f"It has: {' '.join(map(str, held)) or 'none'}.",
-                    hint=f"Take another release: --framework '{build.name}!={build.version}'",
+                    hint=f"Choose another release: --framework '{build.name}!={build.version}'",
                     cause=shortfall(held, capability) if held else "cpu-only-build",
                 )

@@ -80,8 +80,9 @@ def trouble(gpu: Gpu, platform: Platform) -> str:
     devices = "/dev/kfd and /dev/dri" if amd else "/dev/dri"
     if gpu.trouble == "no-access":
         return (
-            f"You may not open {devices}, through which the {gpu.name} is used. Run 'sudo usermod "
-            "-aG render,video $USER', then log in again. In a job, ask the scheduler for a GPU."
+            f"You lack permission to open {devices}, which the {gpu.name} needs. Run 'sudo "
+            "usermod -aG render,video $USER', then log in again. In a job, ask the scheduler for "
+            "a GPU."
         )
     if gpu.trouble == "not-passed":
         flags = "--device=/dev/kfd --device=/dev/dri" if amd else "--device=/dev/dri"
@@ -89,9 +90,11 @@ def trouble(gpu: Gpu, platform: Platform) -> str:
     if gpu.trouble == "no-runtime":
         needed = "AMD's librocdxg" if amd else "Intel's packages libze1 and libze-intel-gpu1"
         return f"The {gpu.name} needs {needed}, which envfit did not find. Install that first."
-    driver = "its maker's driver" if platform == "win-64" else "amdgpu" if amd else "i915 or xe"
-    advice = "Install it" if platform == "win-64" else "A newer kernel, with its firmware, has it"
-    return f"The {gpu.name} is not served by {driver}. {advice}."
+    driver = "its vendor's driver" if platform == "win-64" else "amdgpu" if amd else "i915 or xe"
+    advice = (
+        "Install it" if platform == "win-64" else "Install a newer Linux kernel, with its firmware"
+    )
+    return f"The {gpu.name} is not running with {driver}. {advice}."
 
 
 def driver_name(host: Host) -> str:
@@ -143,5 +146,5 @@ def duration(minutes: float) -> str:
 def tools(cuda: Version | None, platform: Platform) -> str:
     """What a machine must have of its own in order to compile."""
     own = {"win-64": "Visual Studio's C++ build tools", "osx-arm64": "Xcode's command line tools"}
-    toolkit = f"the CUDA {minor(cuda)} toolkit, named by CUDA_HOME or on PATH" if cuda else ""
+    toolkit = f"the CUDA {minor(cuda)} toolkit (on PATH, or in CUDA_HOME)" if cuda else ""
     return " and ".join(filter(None, [own.get(platform), toolkit])) or "a C++ compiler"

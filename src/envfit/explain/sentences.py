@@ -46,7 +46,7 @@ STYLES: dict[str, Callable[[Any, Matrix], str]] = {
     "package": lambda line, _: names.package(line),
     "form": names.binding,
     "duration": lambda minutes, _: (
-        f": about {names.duration(minutes)} on one core" if minutes else ""
+        f", which takes about {names.duration(minutes)} on one core" if minutes else ""
     ),
     "tools": lambda build, _: names.tools(build.cuda, build.platform),
     "imported": lambda line, _: f"{line.name} ({line.place})",
@@ -116,7 +116,7 @@ def summary(offer: Offer, matrix: Matrix) -> str:
     if plan.compiled:
         text = f"{text[:-1]}, {', '.join(map(matrix.name_of, plan.compiled))}."
     if hidden := [fit.gpu.name for fit in plan.gpus if fit.hidden and fit.gpu.visible]:
-        text += f" It leaves out the {' and the '.join(dict.fromkeys(hidden))}."
+        text += f" It does not use the {' and the '.join(dict.fromkeys(hidden))}."
     return text
 
 
@@ -126,7 +126,7 @@ def left_out(note: Reason, matrix: Matrix) -> list[LeftOut]:
     return sorted({*note.found, *own})
 
 
-def _not_carried(reason: Reason, matrix: Matrix) -> Iterator[str]:
+def _ignored(reason: Reason, matrix: Matrix) -> Iterator[str]:
     def listed(lines: Sequence[LeftOut]) -> str:
         first, texts = lines[0], ", ".join(dict.fromkeys(line.written for line in lines))
         if not first.written:
@@ -137,7 +137,7 @@ def _not_carried(reason: Reason, matrix: Matrix) -> Iterator[str]:
     for line in left_out(reason, matrix):
         by_reason.setdefault(line.why, {}).setdefault(line.place.file, []).append(line)
     for why, files in by_reason.items():
-        yield f"Not carried, because {why}: {'; '.join(map(listed, files.values()))}."
+        yield f"Ignored {'; '.join(map(listed, files.values()))}, because {why}."
 
 
 def _missing(reason: Reason, matrix: Matrix) -> Iterator[str]:
@@ -145,14 +145,25 @@ def _missing(reason: Reason, matrix: Matrix) -> Iterator[str]:
     listed = ", ".join(f"{one.module} ({one.where})" for one in shown)
     rest = f" and {more} more, which --json lists" if more > 0 else ""
     known = " ".join(f"--with {one.package}" for one in shown if one.package)
-    advice = f"If you need them, add {known}" if known else "If you need one, name it with --with"
-    yield f"No line supplies these imports, though a package may: {listed}{rest}. {advice}."
+    advice = (
+        f"If you need them, add {known}"
+        if known
+        else "If one is missing, add its package with --with"
+    )
+    yield (
+        "The code imports modules that no requirement names, though another package may install "
+        f"them: {listed}{rest}. {advice}."
+    )
 
 
 def _no_build(reason: Reason, matrix: Matrix) -> Iterator[str]:
     template = _Template(reason, matrix)
     have = "has" if len(reason.found) == 1 else "have"
-    others = f"{{found:title,and}} {have} one" if reason.found else "Nor of any other framework"
+    others = (
+        f"{{found:title,and}} {have} one"
+        if reason.found
+        else "It knows none of any other framework either"
+    )
     yield template.format(
         f"envfit knows no build of {{artifact.name:title}} for the {{hardware}} on "
         f"{{host.machine.platform:platform}}. {others}. {{because:text}}"
@@ -167,7 +178,7 @@ def _trouble(reason: Reason, matrix: Matrix) -> Iterator[str]:
 def _toolkit(reason: Reason, matrix: Matrix) -> Iterator[str]:
     wanted = "driver {driver} or later" if reason.driver else "a newer driver"
     strict = " with --strict-driver" if reason.kind == "driver.strict" else ""
-    has = "stops at CUDA {found:minor}" if reason.found else "is older"
+    has = "supports CUDA up to {found:minor}" if reason.found else "is older"
     yield _Template(reason, matrix).format(
         f"CUDA {{needed:minor}} needs {wanted}{strict}. {{host:driver}} {has}."
     )
@@ -175,12 +186,12 @@ def _toolkit(reason: Reason, matrix: Matrix) -> Iterator[str]:
 
 def _driver_range(reason: Reason, matrix: Matrix) -> Iterator[str]:
     limits = [f"{reason.driver} or later"] if reason.driver else []
-    limits += [f"of a branch up to {reason.needed}"] if reason.needed else []
+    limits += [f"up to version {reason.needed}"] if reason.needed else []
     yield f"It needs an NVIDIA driver: {', '.join(limits)}."
 
 
 def _other_driver(reason: Reason, matrix: Matrix) -> Iterator[str]:
-    limit = f", up to branch {reason.needed}" if reason.needed else ""
+    limit = f", up to version {reason.needed}" if reason.needed else ""
     loss = f"; the {reason.gpu.name} would stop working" if reason.gpu else ""
     yield f"Install driver {reason.driver} or later{limit}{loss}. Then:"
 
@@ -205,24 +216,26 @@ def _remedy(reason: Reason, matrix: Matrix) -> Iterator[str]:
 def _evidence(reason: Reason, matrix: Matrix) -> Iterator[str]:
     build = reason.artifact
     assert build
-    measured = build.evidence == "measured"
     basis = (
-        "its kernels were read from the wheel"
-        if measured
-        else "conda-forge's recipe; its kernels are read once it is installed"
+        "its wheel"
+        if build.evidence == "measured"
+        else "conda-forge's recipe, and its kernels are checked after installing"
         if build.from_conda
-        else "published facts, not read from the wheel"
+        else "documentation, not from its wheel"
     )
     if build.trial == "passed":
-        basis += f"; it was installed and run on a CPU on {build.trial_date}"
-    yield f"Evidence for {matrix.name_of(build)}: {basis}."
+        basis += f". It was installed and run on a CPU on {build.trial_date}"
+    yield f"The facts about {matrix.name_of(build)} come from {basis}."
 
 
 def _proven(reason: Reason, matrix: Matrix) -> Iterator[str]:
     build = reason.artifact
     assert build
     which = "it" if reason.found == build.version else reason.found
-    yield f"What {matrix.name_of(build)} needs is held at the versions with which {which} was run."
+    yield (
+        f"The dependencies of {matrix.name_of(build)} are limited to the versions that {which} "
+        "was tested with."
+    )
 
 
 def _left_behind(reason: Reason, matrix: Matrix) -> Iterator[str]:
@@ -250,5 +263,5 @@ FUNCTIONS: dict[str, Callable[[Reason, Matrix], Iterable[str]]] = {
     "warning.holders": _holders,
     "warning.missing": _missing,
     "warning.left-behind": _left_behind,
-    "warning.left-out": _not_carried,
+    "warning.left-out": _ignored,
 }

@@ -147,7 +147,7 @@ def alternative(offer: Offer, matrix: Matrix) -> Alternative:
     moves = list(dict.fromkeys(change.new for change in offer.plan.changes))
     if moves and offer.request.project:
         more = f" and {len(moves) - _CHANGES_SHOWN} more" if len(moves) > _CHANGES_SHOWN else ""
-        text += f" It takes {' '.join(moves[:_CHANGES_SHOWN])}{more}."
+        text += f" It changes the pins to {' '.join(moves[:_CHANGES_SHOWN])}{more}."
     (plan,) = worded_plans([offer.plan], matrix)
     flags = flags_for(offer.request, [offer.machine], matrix)
     return Alternative(offer.kind, text, plan, flags, offer.changes_machine)
@@ -188,7 +188,7 @@ def worded_plans(plans: Sequence[Plan], matrix: Matrix) -> tuple[Plan, ...]:
 
 
 def _brief(plan: Plan, said: Sequence[tuple[Reason, str]]) -> tuple[str, ...] | None:
-    """The first warning of each kind. Lines that are not carried seldom matter, and are counted."""
+    """The first warning of each kind. Ignored lines seldom matter, and are counted."""
     kinds: dict[str, list[str]] = {}
     for text in plan.warnings:
         kinds.setdefault(next(n.kind for n, own in said if text.endswith(own)), []).append(text)
@@ -201,9 +201,9 @@ def _brief(plan: Plan, said: Sequence[tuple[Reason, str]]) -> tuple[str, ...] | 
     ]
     lines += [text for text in left if "submodule" in text]
     count = (
-        f"Lines and files of the project that are left out: {len(plan.left_out)}. " if left else ""
+        f"envfit ignored {len(plan.left_out)} of the project's lines and files. " if left else ""
     )
-    return (*lines, f"{count}--explain lists every warning.")
+    return (*lines, f"{count}To see every warning, add --explain.")
 
 
 def _about(pairs: Iterable[tuple[Reason, str]]) -> dict[str, list[str]]:

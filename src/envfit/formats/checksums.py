@@ -25,7 +25,7 @@ def _checksum(text: str) -> str:
 
 def sealed(text: str) -> str:
     """`text`, whose top has a sentence that starts with `MARK`, with its checksum under that."""
-    seal = f"# Checksum {_checksum(text)}: once edited, this file is not replaced unasked.\n"
+    seal = f"# Checksum {_checksum(text)}: if you edit this file, only --force replaces it.\n"
     return _FIRST_SENTENCE.sub(lambda found: found[0] + seal, text, count=1)
 
 

@@ -58,7 +58,7 @@ def stacks_for(
 ) -> list[LockedStack]:
     holds = _HOLDS.get(format, "one")
     if names and machines:
-        raise InputError("--stack and a machine each choose a stack; give one or the other.")
+        raise InputError("--stack cannot be combined with flags that describe a machine.")
     if names:
         return _named(lock, names, holds)
     if machines and holds == "any":
@@ -83,12 +83,14 @@ def written(
     progress: Progress,
 ) -> Export:
     if rest := [s.name for s in lock.stacks if all(s.name != one.name for one in chosen)]:
-        notes.append(f"{LOCK} also has {', '.join(rest)}, which --stack NAME exports.")
+        notes.append(
+            f"{LOCK} also has {', '.join(rest)}. To export one of those, add --stack NAME."
+        )
     # Only a mirror that is named for this export goes into the file; the user's usual ones don't.
     asked = {text.partition("=")[0].strip().lower() for text in mirrors}
     through = {name: redact(f"{settings.mirrors[name]}/")[:-1] for name in asked}
     if PYPI in settings.mirrors and format in ("pylock", "conda-lock"):
-        notes.append("The addresses of PyPI's files are those that your mirror gives.")
+        notes.append("The URLs of PyPI's files in this export come from your mirror.")
 
     def is_left_out(package: PipPackage) -> bool:
         is_plain = package.editable and not package.compiles and package.url.startswith(".")
@@ -128,7 +130,7 @@ def _named(lock: Lock, names: Sequence[str], holds: str) -> list[LockedStack]:
     most = {"one": 1, "any": len(chosen)}.get(holds, len({stack.plan.platform for stack in chosen}))
     if len(chosen) > most:
         raise InputError(
-            f"This format holds {holds.replace('one', 'one stack')}.",
+            f"This format holds only {holds.replace('one', 'one stack')}.",
             hint="Export each to a file of its own.",
         )
     return chosen
@@ -148,7 +150,7 @@ def _by_default(lock: Lock, path: Path, holds: str, matrix: Matrix) -> list[Lock
     # On a login node, the CPU stack that fits is seldom the one that is meant.
     if own and not own[0].plan.uses_gpu and any(stack.plan.uses_gpu for stack in kin):
         raise InputError(
-            f"This host has no GPU stack, and {LOCK} has one for its platform.",
+            f"No GPU stack in {LOCK} fits this machine, but there is one for its platform.",
             hint=f"Choose with --stack: {', '.join(stack.name for stack in kin)}.",
         )
     if holds == _HOLDS["conda-lock"]:
@@ -156,7 +158,8 @@ def _by_default(lock: Lock, path: Path, holds: str, matrix: Matrix) -> list[Lock
         return [stack for stack in lock.stacks if stack is firsts[stack.plan.platform]]
     if not own:
         raise InputError(
-            f"This format holds one stack, and none of the {len(lock.stacks)} is for this host.",
+            f"This format can hold only one stack, and none of the {len(lock.stacks)} fits this "
+            "machine.",
             hint=f"Choose with --stack: {', '.join(stack.name for stack in lock.stacks)}.",
         )
     return own
@@ -171,7 +174,7 @@ def _locate(stack: LockedStack, settings: Settings, progress: Progress) -> Mappi
         if missing := [file.name for file in package.files if file.name not in urls]:
             raise EnvfitError(
                 f"The index no longer lists {missing[0]}.",
-                hint=f"Move its pin: envfit lock --upgrade {package.name}",
+                hint=f"Lock a version that it has: envfit lock --upgrade {package.name}",
                 cause="unresolvable",
             )
     return urls

@@ -30,7 +30,9 @@ def format_of(file_name: str) -> str:
         if any(fnmatch.fnmatch(file_name.lower(), pattern) for pattern in patterns):
             return name
     hint = f"Add --format, with one of: {', '.join(FORMATS)}."
-    raise InputError(f"The name {file_name} does not tell which format to write.", hint=hint)
+    raise InputError(
+        f"envfit cannot tell from the name {file_name} which format to write.", hint=hint
+    )
 
 
 def generate(plan: Plan, format: str = "conda") -> str:
@@ -50,8 +52,10 @@ def generate(plan: Plan, format: str = "conda") -> str:
     strict = (index for index in plan.further if index.packages or index.origin == FLAG)
     if format != "uv" and (index := next(strict, None)):
         raise InputError(
-            f"pip cannot tie a package to the index '{index.name}', and might take a stranger's.",
-            hint="Use --format uv; or 'envfit lock', whose exports check every file's hash.",
+            f"pip cannot restrict a package to the index '{index.name}', and might install an "
+            "unrelated one of the same name.",
+            hint="Use --format uv. Or run 'envfit lock' and export that, which checks every "
+            "file's hash.",
         )
     built = {one.name for one in plan.compiled if one.origin == "build"}
     # Installed with the rest, a folder of the project's would bring back the pins that were moved.

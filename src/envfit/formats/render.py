@@ -23,7 +23,7 @@ from envfit.model.platforms import Platform, marker
 from envfit.model.stack import Artifact
 from envfit.model.versions import Pin, package_of
 
-_PROVEN = "As it was seen to work. Drop a limit if a package needs more."
+_PROVEN = "The versions that envfit tested. Drop a limit if a package needs more."
 
 
 def comment(text: str) -> str:

@@ -38,7 +38,8 @@ def describe(
     if paths and names:
         raise InputError(
             "--gpu and --machine each describe a machine; give one or the other.",
-            hint="To add a typed machine to others, save it: envfit detect --gpu NAME --json",
+            hint="To combine a --gpu machine with others, first save it to a file: envfit detect "
+            "--gpu NAME --json",
         )
     system = _flag("--platform", platform, lambda text: one_of(PLATFORMS, text))
     if paths:
@@ -53,8 +54,8 @@ def describe(
         found = [detect_host(matrix, system)]
         if driver is not None and _driver(driver) and not found[0].gpus:
             raise InputError(
-                "--driver needs a GPU, and this host has no NVIDIA one.",
-                hint="Name it too, as in: --gpu 'RTX 3090'",
+                "--driver needs an NVIDIA GPU, and this machine has none.",
+                hint="Name the GPU too, as in: --gpu 'RTX 3090'",
             )
     if system == "osx-arm64" and not names:
         found = [overridden(machine, None, system) for machine in found]

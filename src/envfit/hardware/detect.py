@@ -14,11 +14,12 @@ from envfit.matrices import Matrix
 from envfit.model.machine import NO_DEVICES, NOT_PASSED, UNKNOWN_GPU, DriverState, Machine
 from envfit.model.platforms import Platform
 
-_NO_LIBRARIES = "NVIDIA's kernel module is loaded, but its libraries are not on the loader's path."
-_FROM_WINDOWS = (
-    "WSL2 uses the driver of Windows. Install it there, and no Linux driver inside WSL2."
+_NO_LIBRARIES = "NVIDIA's kernel module is loaded, but its libraries are not on the library path."
+_FROM_WINDOWS = "WSL2 uses the Windows driver. Install the driver in Windows, and none inside WSL2."
+_SHADOWED = (
+    "A Linux NVIDIA driver hides the one that WSL2 gets from Windows. Remove the Linux driver's "
+    "packages."
 )
-_SHADOWED = "A Linux driver's libraries hide those that WSL2 has from Windows; remove its packages."
 
 
 def detect_host(
@@ -97,7 +98,7 @@ def _with_unoffered(answer: Answer, cards: list[Device], matrix: Matrix) -> Answ
         return answer
     # More cards of the same kind are other jobs' or other containers'.
     names = {c.gpu(matrix).name for c in cards if c.bus_id not in places and c.pci_id not in kinds}
-    notes = [f"The {name} is on the PCI bus, but the driver doesn't offer it." for name in names]
+    notes = [f"The {name} is on the PCI bus, but the driver does not list it." for name in names]
     return answer._replace(notes=(*answer.notes, *sorted(notes)))
 
 
@@ -126,5 +127,5 @@ def _without_driver(
         note = NOT_PASSED if system.in_container(root) else _NO_LIBRARIES
         answer = answer._replace(state="broken", notes=(note,))
     modules = sorted({card.module for card in cards} - {"", "nvidia"})
-    held = [f"The {module} module holds the card in place of NVIDIA's." for module in modules]
+    held = [f"The card is using the {module} driver instead of NVIDIA's." for module in modules]
     return answer._replace(notes=(*answer.notes, *held))

@@ -40,8 +40,8 @@ def apply(
         notes.append("Slurm sets this for a job that asked for no GPU; add --gres=gpu:1.")
     if guessed and shown and hidden and any(entry.isdigit() for entry in entries):
         notes.append(
-            "CUDA numbers the fastest GPU first, taken here to be the newest."
-            " To be sure, use UUIDs or set CUDA_DEVICE_ORDER=PCI_BUS_ID."
+            "CUDA numbers the fastest GPU first, and envfit assumes that is the newest. To be "
+            "sure, use UUIDs or set CUDA_DEVICE_ORDER=PCI_BUS_ID."
         )
     return tuple(replace(g, visible=i in shown) for i, g in enumerate(gpus)), tuple(notes)
 

@@ -119,9 +119,9 @@ def disk_full(detail: str) -> EnvfitError:
 
 def wrong_hash(detail: str) -> EnvfitError:
     return EnvfitError(
-        "A download does not have the hash that it should.",
+        "A downloaded file does not have the expected hash.",
         detail=detail,
-        hint="Try again. If it persists, the index or its mirror serves a changed file.",
+        hint="Try again. If it keeps failing, the file on the index or its mirror has changed.",
         cause="hash-mismatch",
     )
 

@@ -21,7 +21,7 @@ def read(settings: Settings) -> dict[str, str]:
             try:
                 text = read_text(local_path(name) or Path(name).expanduser(), MB)
             except InputError as error:
-                error.hint = f"{origin} names it as a file of constraints. Correct that."
+                error.hint = f"{origin} names it as a constraints file. Correct that setting."
                 raise
         found = requirements.read(text, f"{origin}'s constraints").dependencies
         lines |= {str(line._replace(extras=())): origin for line in found if line.name}

@@ -94,7 +94,9 @@ class Index:
         try:
             files = pypi_simple.ProjectPage.from_response(response, project).packages
         except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
-            raise self._settings.unreachable(self.name, "Its answer is no project page.") from error
+            raise self._settings.unreachable(
+                self.name, "Its answer is not a package's list of files."
+            ) from error
         if not any(file.package_type for file in files):
             gates.check(self._settings, self.name, url)
         return files
@@ -117,7 +119,8 @@ class Index:
                 return self.download(wheel, folder, progress)
             raise UndecidedError(
                 f"{wheel.filename} does not have the hash that the index '{self.name}' lists.",
-                hint="Try again; if it persists, the index or a proxy serves a damaged file.",
+                hint="Try again. If it keeps failing, the index or a proxy is sending a damaged "
+                "file.",
                 cause="hash-mismatch",
             )
         return part.replace(path)

@@ -83,13 +83,14 @@ def _address(
         if any(package.url.startswith(home.url) for package in old.pip):
             raise
         text = (
-            f"{error.message} So {one.name} is compiled; --mirror {home.name}=URL names a mirror."
+            f"{error.message} envfit compiles {one.name} instead. To get its wheel from a mirror, "
+            f"add --mirror {home.name}=URL."
         )
         progress(Step(text, warning=True))
         return None
     if found is None:
         text = (
-            f"Its makers have no wheel of {one.name} {one.version} for this stack: it is compiled."
+            f"{one.name} {one.version} has no official wheel for these versions, so it is compiled."
         )
         progress(Step(text, warning=True))
     return found

@@ -79,7 +79,9 @@ class Negotiation:
                     raise self._placed(error) from None
                 (self.request, self.solution), self._fallback = self._fallback, None
                 self._tried += [()] * ROUNDS
-                self._progress(Step("That does not resolve, so the earlier plan stands."))
+                self._progress(
+                    Step("Those packages conflict too, so envfit keeps the earlier plan.")
+                )
 
     def review(self, outcome: "Outcome") -> None:
         if isinstance(outcome.found, EnvfitError):
@@ -116,7 +118,7 @@ class Negotiation:
         if solution.fits:
             words = ("envfit", "install", *(solution.arguments or ("--relax",)))
             line = command_line(words, solution.plans[0].platform)
-            failure.hint = f"To move the pins that are in the way: {line}"
+            failure.hint = f"To let envfit change the conflicting pins, run: {line}"
         return solution.fits
 
     def _placed(self, error: EnvfitError) -> EnvfitError:

@@ -174,7 +174,9 @@ class Packages:
             return False
         if self._settings.offline:
             raise damaged_cache(", ".join(suspects))
-        self._progress(Step(f"  Damaged in the cache, and fetched again: {', '.join(suspects)}"))
+        self._progress(
+            Step(f"  Downloading again, because the cached copy is damaged: {', '.join(suspects)}")
+        )
         self._rattler.evict(p for p in resolution.conda if p.name in suspects)
         self.uv.evict([name for name, package in suspects.items() if package.kind == "pip"])
         return True

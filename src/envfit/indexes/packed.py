@@ -60,7 +60,7 @@ def from_pack(resolution: Resolution, pack: Path) -> Resolution:
 
 def _lacks(name: str) -> EnvfitError:
     return EnvfitError(
-        f"The pack lacks {name}, as it was made for another stack or lock.",
-        hint="Where there is a network, make a new one: envfit pack --machine NAME",
+        f"The pack lacks {name}, because it was made for another machine or another lock.",
+        hint="On a machine with a network, make a new pack: envfit pack --machine NAME",
         cause="not-cached",
     )

@@ -120,8 +120,9 @@ class Resolver:
         public = (p.name for p in found if not (p.index or p.url or "+" in p.version))
         if self.uv.looked_past and (strays := self._wheelhouses.own(public)):
             raise EnvfitError(
-                f"No release of {strays[0]} fits on the further index that has it.",
-                hint="PyPI's package of that name may be a stranger's, and is not taken.",
+                f"The extra index that has {strays[0]} has no release of it that fits.",
+                hint="envfit does not fall back to PyPI, where that name may be an unrelated "
+                "package.",
                 cause="unresolvable",
             )
         return found

@@ -158,7 +158,7 @@ def _usable(index: FurtherIndex) -> FurtherIndex:
     origin = index.origin or workspace.LOCK
     if not index.address or HIDDEN in index.address:
         raise InputError(
-            f"{origin} names the index '{index.name}', whose full address is not known here.",
+            f"{origin} names the index '{index.name}', but envfit does not know its full URL.",
             hint=f"Give it with {FLAG} {index.name}=URL, or in uv's or pip's settings.",
         )
     address = re.sub(r"\$\{(\w+)\}", lambda m: os.environ.get(m[1], m[0]), index.address)
@@ -170,11 +170,11 @@ def _usable(index: FurtherIndex) -> FurtherIndex:
         with suppress(ValueError):
             if urlsplit(address).scheme in ("http", "https") and urlsplit(address).port != 0:
                 return replace(index, address=with_login(index.name, address), origin=origin)
-        raise InputError(f"{origin} gives the index '{index.name}' no http, https or file address.")
+        raise InputError(f"{origin} gives no http, https or file URL for the index '{index.name}'.")
     if not folder.exists():
         raise UndecidedError(
             f"The index '{index.name}', which {origin} sets, is at {folder}, which does not exist.",
-            hint=f"Give its place with {FLAG} {index.name}=URL, or add {WITHOUT} {index.name}",
+            hint=f"Give its location with {FLAG} {index.name}=URL, or add {WITHOUT} {index.name}",
             cause="index-unreachable",
         )
     flat = (
@@ -185,6 +185,7 @@ def _usable(index: FurtherIndex) -> FurtherIndex:
 
 def _tied(index: FurtherIndex, packages: Iterable[str]) -> InputError:
     return InputError(
-        f"{', '.join(packages)} must come from the index '{index.name}', which is set aside.",
-        hint=f"To ask another address for it, use {FLAG} {index.name}=URL",
+        f"{', '.join(packages)} must come from the index '{index.name}', which {WITHOUT} turns "
+        "off.",
+        hint=f"To reach that index at another URL, use {FLAG} {index.name}=URL",
     )

@@ -52,7 +52,7 @@ def unpack(package: PipPackage, urls: Mapping[str, str], into: Path, uv: Command
         return target / subdirectory(package.url)
     folder = folder_of(package.url)
     if folder is None:
-        raise InputError(f"The source of {package.name}, {package.url}, is not there.")
+        raise InputError(f"The source of {package.name}, {package.url}, does not exist.")
     # An extension in a subfolder may include headers from above it.
     root = workspace.root().resolve()
     top = root if folder.resolve().is_relative_to(root) and has_project(root) else folder.resolve()
@@ -168,7 +168,7 @@ def _clone(address: str, revision: str, home: Path, settings: Settings) -> str:
             raise UndecidedError(
                 f"Cannot get {redact(address)}{revision and f' at {revision}'}.",
                 detail=excerpt(output),
-                hint="Check the address and the network, or leave the package out with --without.",
+                hint="Check the URL and the network, or skip the package with --without.",
                 cause="index-unreachable",
             )
         return output.strip()
@@ -176,7 +176,9 @@ def _clone(address: str, revision: str, home: Path, settings: Settings) -> str:
     if settings.offline and not address.startswith("file:"):
         raise settings.unreachable(redact(address))
     if not shutil.which("git") or revision.startswith("-"):
-        raise EnvfitError(f"It takes git, and a plain revision, to get {redact(address)}.")
+        raise EnvfitError(
+            f"Getting {redact(address)} needs git, and a valid branch, tag or commit."
+        )
     draft = home / "draft"
     shutil.rmtree(draft, ignore_errors=True)
     git("clone", "--quiet", "--", address, draft)

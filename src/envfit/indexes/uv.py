@@ -226,7 +226,10 @@ class Command:
             return False
         rest = gap.home._replace(pages=tuple(p for p in gap.home.pages if p != gap.path))
         self.indexes = tuple(rest if index == gap.home else index for index in self.indexes)
-        text = f"The index '{gap.home.name}' has no {gap.package} for this build: PyPI's is taken."
+        text = (
+            f"The index '{gap.home.name}' has no {gap.package} for this build, so it comes from "
+            "PyPI."
+        )
         if not absence.is_spare(gap):
             self._progress(Step(text, warning=True))
         return True
@@ -281,14 +284,17 @@ class Command:
         name = re.split(r"==| @ ", source)[0]
         hiding = (i for i in self.routes.indexes if f"was found on {i.url}" in redact(output))
         if index := next(hiding, None):
-            message = f"The index '{index.name}' hides a tool that builds {name}."
-            hint = f"{index.origin} sets it; to do without it, add {WITHOUT} {index.name}"
+            message = (
+                f"The index '{index.name}' has the wrong version of a tool that builds {name}, "
+                "and hides PyPI's."
+            )
+            hint = f"{index.origin} sets that index. To ignore it, add {WITHOUT} {index.name}"
             return EnvfitError(message, detail=detail, hint=hint, cause="build-failed")
         if name == source or " @ " in source:
             message, hint = f"{name} could not be built.", "The end of its output is above."
         else:
             message = f"{name} has no wheel for this Python, and could not be built."
-            hint = f"Ask for a version that has a wheel, or leave it out with --without {name}"
+            hint = f"Ask for a version that has a wheel, or skip it with --without {name}"
         return BuildFailed(source, message, detail=detail, hint=hint)
 
     def _no_solution(self, output: str, lines: Sequence[str], detail: str) -> EnvfitError:
@@ -307,8 +313,8 @@ class Command:
             return absence.lacks(*own[0], self.settings, detail, cause="unresolvable")
         elif index := next(further, None):
             hint = (
-                f"A name that the index '{index.name}' has comes only from there. {index.origin} "
-                f"sets it; to do without it, add {WITHOUT} {index.name}"
+                f"A package that the index '{index.name}' has is never taken from elsewhere. "
+                f"{index.origin} sets that index. To ignore it, add {WITHOUT} {index.name}"
             )
         elif missing:
             hint = (
@@ -316,7 +322,10 @@ class Command:
                 "Otherwise try another --python, or another release with --framework."
             )
         else:
-            hint = "Change a requirement of your own named above, or the release with --framework."
+            hint = (
+                "Change one of your requirements named above, or choose another release with "
+                "--framework."
+            )
         message = "The packages cannot be installed together."
         return EnvfitError(message, detail=detail, hint=hint, cause="unresolvable")
 

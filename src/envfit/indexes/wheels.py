@@ -73,10 +73,13 @@ class Uv:
                 if error.cause not in NO_ANSWER or day == days[-1]:
                     raise constraints.blamed(error, theirs) from None
         if day != plan.as_of:
-            text = f"Resolved as of {day or 'today'}, since nothing resolves as of {plan.as_of}."
+            text = (
+                f"The packages of {plan.as_of} cannot be installed together, so envfit uses those "
+                f"of {day or 'today'}."
+            )
             self._progress(Step(text, warning=True))
         if late := [f"{p.name} {p.version}" for p in found if p.name in resolver.cutoff.later]:
-            self._progress(Step(f"  Taken from after {day}, of necessity: {', '.join(late)}"))
+            self._progress(Step(f"  These had to be newer than {day}: {', '.join(late)}"))
         earlier = {package.files: package for package in prefer.pip if package.build}
         revisions = {package.url: package.revision for package in prefer.pip}
         packages = []
@@ -113,7 +116,10 @@ class Uv:
                     raise
                 found = []
                 if not versions:
-                    text = f"Nothing resolves as of {day}, so the newest releases are tried."
+                    text = (
+                        f"The packages of {day} cannot be installed together, so envfit tries the "
+                        "newest releases."
+                    )
                     self._progress(Step(text, warning=True))
             own = (p for p in found if p.name not in exempt and not p.url)
             versions = {p.name: release(p) for p in own} | versions

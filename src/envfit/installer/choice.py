@@ -77,7 +77,7 @@ def choose(
         if flagged:
             raise InputError(
                 f"{LOCK} decides what is installed here, and these flags ask for something else.",
-                hint="Drop them, or add --no-lock to ignore the lock.",
+                hint="Remove the flags, or add --no-lock to ignore the lock.",
             )
         switches = {name: value for name, value in flags.items() if name not in _WHAT}
         given = read_indexes(switches.pop("indexes", ()))
@@ -102,7 +102,8 @@ def choose(
         solution, asked = (within, narrower) if within.fits else (solution, asked)
     if solution.fits and len(solution.plans) > 1:
         raise InputError(
-            f"These machines need {len(solution.plans)} stacks, and an environment holds one.",
+            f"These machines need {len(solution.plans)} different environments, and this command "
+            "builds one.",
             hint="Name one machine, or run 'envfit lock' for them all.",
         )
     glibc = min((m.glibc for m in machines if m.glibc), default=None)

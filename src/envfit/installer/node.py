@@ -28,27 +28,32 @@ def check_node(receipt: Receipt, matrix: Matrix) -> Iterator[str]:
     if not receipt.uses_gpu:
         if not receipt.cpu and (insists(host) or any(has_build(f, host, matrix) for f in known)):
             yield (
-                "This environment has the CPU build, and leaves this node's GPU idle. "
-                "'envfit install' here builds one for the GPU."
+                "This environment has the CPU build, and leaves this node's GPU idle. To get the "
+                "GPU build, run 'envfit install' here."
             )
     elif host.archs and (why := unusable(host)):
         yield sentence(why, matrix)
     elif not host.archs and machine.driver_state != "ok":
-        yield "This node's NVIDIA driver does not work. 'envfit doctor' looks for the cause."
+        yield "This node's NVIDIA driver does not work. To find the cause, run 'envfit doctor'."
     elif all(reasons := obstacles(receipt, machine, matrix)) and (reason := reasons[0]):
         assert reason.artifact
         build = (
-            "'envfit install' here builds one" if receipt.stack else "Build one in another --prefix"
+            "Run 'envfit install' here to build an environment"
+            if receipt.stack
+            else "Use another --prefix to build an environment"
         )
         raise EnvfitError(
             f"{matrix.name_of(reason.artifact)} in {receipt.prefix} cannot run on this node.",
             detail=sentence(reason, matrix),
             hint=f"{build} for this node. For work that needs no GPU, set CUDA_VISIBLE_DEVICES to "
-            "nothing.",
+            "an empty value.",
             cause=reason.cause,
         )
     elif lacking := _not_compiled_for(receipt, machine):
-        yield f"Its extensions were not compiled for the {lacking}. 'envfit lock --add' lists it."
+        yield (
+            f"This environment's extensions were not compiled for the {lacking}. Run "
+            "'envfit lock --add' here, then install again."
+        )
 
 
 def _not_compiled_for(receipt: Receipt, machine: Machine) -> str | None:
@@ -70,4 +75,7 @@ def behind_the_lock(receipt: Receipt, path: Path) -> Iterator[str]:
         return
     own = receipt.asked.get("lock") or Resolution.from_json(receipt.resolution).digest
     if all(stack.resolution.digest != own for stack in stacks):
-        yield f"This environment is behind {LOCK}, and runs as it is. 'envfit install' updates it."
+        yield (
+            f"This environment is older than {LOCK}, and runs as it is. To update it, run "
+            "'envfit install'."
+        )

@@ -60,13 +60,13 @@ def carry_out(found: Diagnosis, progress: Callable[[str], None], matrix: Matrix)
         return Repair(found, "none")
     fix = first.fixes[0]
     if not (examined and examined.ours):
-        reason = (
-            "envfit changes only the environments that it created, so this one is yours to run."
-        )
+        reason = "envfit changes only the environments that it created, so run this fix yourself."
         return Repair(found, "shown", fix, reason=reason)
     if not fix.steps or first.confidence == "possible":
-        why = "It is only a guess" if fix.steps else "It is a change to your shell or the machine"
-        return Repair(found, "shown", fix, reason=f"{why}, so it is yours to make.")
+        why = (
+            "The fix is only a guess" if fix.steps else "The fix changes your shell or the machine"
+        )
+        return Repair(found, "shown", fix, reason=f"{why}, so apply it yourself.")
     prefix = Path(examined.prefix).resolve()
     asked = _asked_for(prefix, matrix)
     with _undoable(prefix) as keep:
@@ -75,14 +75,20 @@ def carry_out(found: Diagnosis, progress: Callable[[str], None], matrix: Matrix)
             code, output = run(_program(words), os.environ)
             if code and (words[0], code) != ("envfit", _UNVERIFIED):
                 return Repair(
-                    found, "undone", fix, reason=("Its command failed."), detail=excerpt(output)
+                    found,
+                    "undone",
+                    fix,
+                    reason=("The fix's command failed."),
+                    detail=excerpt(output),
                 )
         if lost := sorted(asked - _installed(prefix)):
-            return Repair(found, "undone", fix, reason=f"It would have removed {', '.join(lost)}.")
+            return Repair(
+                found, "undone", fix, reason=f"The fix would have removed {', '.join(lost)}."
+            )
         checked = run_checks(prefix, progress=progress, matrix=matrix)
         if checked.status == "failed":
             return Repair(
-                found, "undone", fix, checked, ("The environment fails its checks with it.")
+                found, "undone", fix, checked, ("The environment fails its checks with the fix.")
             )
         keep()
     return Repair(found, "applied", fix, checked)
@@ -116,7 +122,7 @@ def _undoable(prefix: Path) -> Iterator[Callable[[], None]]:
     if copy.exists():
         raise EnvfitError(
             f"An earlier fix was cut off, and {copy} holds the environment as it was.",
-            hint=f"Put that in the place of {prefix}, or delete it.",
+            hint=f"Move that copy to {prefix} to restore it, or delete the copy.",
         )
     paths = (
         workspace.root() / name for name in (workspace.CONFIG, workspace.LOCK, "pyproject.toml")
@@ -127,8 +133,8 @@ def _undoable(prefix: Path) -> Iterator[Callable[[], None]]:
     except OSError as error:
         shutil.rmtree(copy, ignore_errors=True)
         raise EnvfitError(
-            f"No copy of {prefix} could be kept, so the fix could not be undone.",
-            hint="Run its command yourself.",
+            f"envfit could not back up {prefix}, and would be unable to undo the fix.",
+            hint="Run the fix's command yourself.",
         ) from error
     try:
         yield lambda: kept.append(True)

@@ -79,16 +79,18 @@ class Failure:
         others = tuple(line for line in packages if line.name not in names)
         if asked.as_of == "today":
             yield from self._offer(
-                "Take the proven versions.", self._solved(replace(asked, as_of=None))
+                "Use the versions that envfit tested.", self._solved(replace(asked, as_of=None))
             )
         else:
             # As limits, they are taken, or else the resolver names what stands against them.
             limits = read_packages(self._limits, self.matrix)[1]
             solution = self._solved(replace(asked, packages=others + limits))
             loosen = (
-                "" if others != packages else " It names any requirement that needs newer ones."
+                ""
+                if others != packages
+                else " If a requirement needs newer ones, the error will name it."
             )
-            yield from self._offer(f"Take the proven versions.{loosen}", solution)
+            yield from self._offer(f"Use the versions that envfit tested.{loosen}", solution)
 
     @property
     def _limits(self) -> list[str]:
@@ -111,7 +113,7 @@ class Failure:
         fitting = [s for s, _ in zip(solutions, range(_RELEASES_TRIED), strict=False) if s.fits]
         if fitting:
             best = min(fitting, key=lambda s: len(s.plans[0].warnings) > len(self.plan.warnings))
-            yield from self._offer(f"Take another release: {best.plans[0].title}.", best)
+            yield from self._offer(f"Try another release: {best.plans[0].title}.", best)
 
     def _in_the_lock(self, build: Artifact) -> Fix:
         key, lines = "dependencies", self._limits
@@ -130,10 +132,13 @@ def for_project(
     known = [name for module in modules if (name := known_names(matrix).from_module(module))]
     plan, asked = choice.solution.plans[0], choice.request
     if unknown := [module for module in modules if not known_names(matrix).from_module(module)]:
-        yield Fix(f"Find the package that has {' and '.join(unknown)}, and name it with --with.")
+        yield Fix(
+            f"Find the package that provides {' and '.join(unknown)}, and add it with --with."
+        )
     if asked is None:
         yield Fix(
-            f"Put what it lacks under 'dependencies' in {CONFIG}, and lock again.", "envfit lock"
+            f"Put the missing packages under 'dependencies' in {CONFIG}, and lock again.",
+            "envfit lock",
         )
         return
     tries = (
@@ -148,7 +153,12 @@ def for_project(
     )
     if not modules:
         day = (plan.as_of or min(build.released for build in plan.builds)) - timedelta(days=365)
-        tries.append(("If a package is too new for it, go back a year.", replace(asked, as_of=day)))
+        tries.append(
+            (
+                "A package may be too new for the project. Try the versions from a year earlier.",
+                replace(asked, as_of=day),
+            )
+        )
     for summary, request in tries:
         solution = solved(request, choice.machines, matrix)
         if solution.fits and solution.arguments is not None:

@@ -62,8 +62,9 @@ class Update:
         receipt, job = staging.check(), self.job
         if receipt and receipt.uses_gpu and not (job.plan.uses_gpu or job.cpu):
             raise EnvfitError(
-                f"{job.prefix} holds a GPU build, and this would put the CPU build in its place.",
-                hint="On a login node, name a compute node with --machine. Or add --cpu.",
+                f"{job.prefix} has a GPU build, and this would replace it with the CPU build.",
+                hint="On a login node, name a compute node with --machine. If you want the CPU "
+                "build, add --cpu.",
                 cause="cpu-only-build",
             )
         if receipt is None:
@@ -94,7 +95,10 @@ class Update:
         receipt = job.refresh(receipt)
         if edited := sorted(previous.condition.edited):
             more = f" and {len(edited) - 1} more" if edited[1:] else ""
-            text = f"Edited by hand, and left so: {edited[0]}{more}. --reinstall sets edits aside."
+            text = (
+                f"Your edits were kept in {edited[0]}{more}. To restore the original, add "
+                "--reinstall."
+            )
             job.progress(Step(text, warning=True))
         held = tuple((name, Version(version)) for name, version in receipt.proven.items())
         outcome = Outcome("unchanged", replace(previous.resolution, proven=held))
@@ -135,7 +139,7 @@ class Update:
             replacement.carry(folder, receipt.site)
         kept = replacement.kept if replacement else set()
         outcome, verification = Outcome("installed", resolution), None
-        job.progress(Step("Setting up the environment's start-up"))
+        job.progress(Step("Setting up the environment's variables"))
         if self.verify:
             job.start_up(with_contents(receipt, folder, kept), folder, folder).write(folder)
             verification = self._check(folder)
@@ -148,7 +152,7 @@ class Update:
         receipt.write(folder)
         if replacement:
             replacement.share(folder, receipt.site)
-        job.progress(Step(f"Moving it to {job.prefix}"))
+        job.progress(Step(f"Moving the environment to {job.prefix}"))
         staging.swap(folder)
         if verification is None:
             return outcome

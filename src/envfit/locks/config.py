@@ -47,7 +47,7 @@ def read_config(path: Path) -> Config | None:
 
 
 def loads(text: str, path: Path) -> Inputs:
-    hint = "To join both sides, run: envfit lock" if "\n=======\n" in text else ""
+    hint = "To merge both sides, run: envfit lock" if "\n=======\n" in text else ""
     return _read(parse_toml(text, path, hint), str(path))
 
 
@@ -95,7 +95,7 @@ def edited(config: Config, inputs: Inputs, before: str | None = None) -> str:
     text = re.sub(rf"\n?^.*# {_EMPTIED}$", "", tomlkit.dumps(document), flags=re.MULTILINE)
     if not _is_faithful(text, before, inputs, config.path):
         raise InputError(
-            f"envfit cannot edit {config.path} as it is laid out, and has left it alone.",
+            f"envfit cannot safely edit {config.path} as it is laid out, and has not changed it.",
             hint="Give envfit's keys a table of their own, under the line [tool.envfit].",
         )
     return text.replace("\n", "\r\n") if b"\r\n" in data.replace(b"\0", b"") else text

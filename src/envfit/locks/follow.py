@@ -125,7 +125,7 @@ def _refusal(
     subject = "this machine" if machine.name == "host" else machine.name
     joining, flags = machine, machine_flags(machine)
     cpu_stack = not terms.cpu and pick(lock, machine, team_terms(lock, cpu=True), matrix)
-    unused = f"To leave the GPU unused: {command('install', '--cpu', *flags)}"
+    unused = f"To run without the GPU: {command('install', '--cpu', *flags)}"
     gpu_wanted = replace(terms, frameworks=(Requirement(lock.stacks[0].plan.builds[0].name),))
     if is_blocked(gpu_wanted, wanted_host(gpu_wanted, machine, matrix)):
         cause, headline, reasons, _ = rejection(refusal(gpu_wanted, machine, matrix), matrix)
@@ -153,7 +153,7 @@ def _refusal(
         else f"with a GPU like the {host_of(machine, matrix).cards[0].gpu.name}"
     )
     details = [one.message for one in why] or [
-        f"It has none for {SYSTEMS[machine.platform].title} {kind}."
+        f"It has nothing for {SYSTEMS[machine.platform].title} {kind}."
     ]
     if machine.lacks_gpu and not terms.cpu:
         details.append("On a login node, name a compute node with --machine FILE.")
@@ -162,14 +162,17 @@ def _refusal(
     elif on_cpu and not machine.lacks_gpu:
         joining = replace(machine.without_gpus(), stated=None)
         flags = machine_flags(joining)
-    message = f"{LOCK} has no stack that fits {subject}."
-    hint = f"Add it: {command('lock', '--add', *flags)}"
+    message = f"Nothing in {LOCK} fits {subject}."
+    hint = f"To add this machine, run: {command('lock', '--add', *flags)}"
     # A project that can no longer be read is for 'envfit lock' to report.
     with suppress(InputError):
         request = team.request_of(lock.inputs, folder, matrix)
         if not solved(request, [joining], matrix).fits:
-            message += " Nor does any other that the team's requirements allow."
-            hint = f"See why, and what would: {command('solve', *request_flags(request), *flags)}"
+            message += " No other versions that the team's requirements allow fit it either."
+            hint = (
+                "To see why, and what would work, run: "
+                f"{command('solve', *request_flags(request), *flags)}"
+            )
     cause = why[0].cause if why else "not-in-lock"
     return EnvfitError(message, detail="\n".join(details), hint=hint, cause=cause)
 
@@ -296,7 +299,7 @@ def require_fresh(lock: Lock, folder: Path, matrix: Matrix) -> None:
         raise EnvfitError(
             f"{LOCK} is out of date, so it would build an environment that lacks these changes.",
             detail="\n".join(changes),
-            hint="Bring it up to date, then try again: envfit lock",
+            hint="Update the lock, then try again: envfit lock",
             cause="stale-lock",
         )
 
@@ -306,10 +309,14 @@ def staleness(lock: Lock, folder: Path, matrix: Matrix) -> Iterator[str]:
     changes = stale_changes(lock, folder, matrix)
     if strangers := [change for change in changes if _STRANGERS in change]:
         raise EnvfitError(
-            f"{LOCK} has a package that may be a stranger's.",
+            f"{LOCK} takes a package from the wrong index, where its name may belong to someone "
+            "else.",
             detail="\n".join(strangers),
             hint="Lock again first: envfit lock",
             cause="stale-lock",
         )
     for change in changes[:1]:
-        yield f"{LOCK} is out of date ({change}), and is followed as it is. Run 'envfit lock'."
+        yield (
+            f"{LOCK} is out of date ({change}), and is used as it is. To update it, run "
+            "'envfit lock'."
+        )

@@ -110,7 +110,7 @@ def _name(machine: Machine, name: str | None) -> str:
     try:
         return codec.read(MachineName, own.strip())
     except ValueError as error:
-        raise InputError(f"A machine's name will not do: {str(error)[:300]}.") from error
+        raise InputError(f"A machine's name is not valid: {str(error)[:300]}.") from error
 
 
 def _by_hardware(machine: Machine) -> str:
@@ -189,7 +189,8 @@ def require_known(machines: Iterable[Machine]) -> None:
     for machine in machines:
         if unknown := [gpu.name for gpu in machine.gpus if not gpu.capabilities]:
             raise InputError(
-                f"{machine.name} cannot be listed: its {unknown[0]} is of unknown capability.",
+                f"{machine.name} cannot be listed, because the compute capability of its "
+                f"{unknown[0]} is unknown.",
                 detail="\n".join(machine.notes),
                 hint="Describe it: --gpu 'NAME=8.6' --driver VERSION --name NAME",
             )

@@ -69,8 +69,8 @@ def merged_config(path: Path) -> tuple[config.Config, str]:
     """What both sides asked for, and its text. Two answers to one question are for the team."""
 
     def refuse(subject: str, ours: T, theirs: T) -> T:
-        message = f"Both sides of the merge in {path} changed {subject}, each in its own way."
-        raise InputError(message, hint=f"Settle that in {path}, then run: envfit lock")
+        message = f"Both sides of the merge in {path} changed {subject}, in different ways."
+        raise InputError(message, hint=f"Resolve that conflict in {path}, then run: envfit lock")
 
     # From the file, as someone may have settled a part of it.
     texts = (_staged(path, 1) or "", kept := _one_side(path, "ours"), _one_side(path, "theirs"))

@@ -85,8 +85,8 @@ def _on_the_cpu(
     found = pick(lock, machine.without_gpus(), terms, matrix, twins)
     if found is None:
         return None
-    idle = f"{LOCK} has no stack for the {host.cards[0].gpu.name}, which stays idle."
-    idle += "" if twins else " 'envfit lock --add' looks for one."
+    idle = f"Nothing in {LOCK} runs on the {host.cards[0].gpu.name}, so it stays idle."
+    idle += "" if twins else " To look for a build that does, run 'envfit lock --add'."
     rest = (text for text in found.plan.warnings if text != TEMPLATES["warning.no-gpu"])
     return found._replace(plan=replace(found.plan, warnings=(idle, *rest), idle=(idle,)))
 
@@ -136,7 +136,7 @@ def _best(options: list[_Option]) -> _Option:
 
 
 def _unlisted(stack: LockedStack, fit: Fit, lock: Lock) -> Iterator[str]:
-    better = "'envfit lock --add' may find it a better stack."
+    better = "To look for a better match, run 'envfit lock --add'."
     if tier(*fit.parts) > Tier.REPACKAGED:
         yield f"This machine is not in the lock, and {stack.name} is a last resort for it. {better}"
     elif tuple(build.version for build in lock.stacks[0].plan.builds) != fit.versions:

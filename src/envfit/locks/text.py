@@ -29,7 +29,7 @@ FORMAT = 2
 # Without `files.MARK`, so that no `-o envfit.lock` replaces it.
 _HEADER = """\
 # This file is made by 'envfit lock'. Commit it, and do not edit it.
-# 'envfit install' builds the stack that fits the machine on which it runs.
+# 'envfit install' picks the stack (a set of packages) that fits the machine it runs on.
 """
 _REPAIR = "Restore it from version control, then run: envfit lock"
 _AFTER_MERGE = "To keep both sides' pins, run: envfit lock"
@@ -204,7 +204,7 @@ def _lock(document: Json) -> tuple[Lock, str]:
     """With what does not add up in it."""
     found = codec.read(_Document, document)
     if found.format < 1:
-        raise ValueError(f"key 'format': {found.format} is no format")
+        raise ValueError(f"key 'format': {found.format} is not a valid format")
     if not found.stacks:
         raise ValueError("it has no stack")
     lock = Lock(found.inputs, found.stacks)

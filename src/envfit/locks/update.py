@@ -108,7 +108,7 @@ def _attempt(job: Job) -> tuple[Locking, dict[Path, str]]:
     stated = found.inputs if found else earlier.inputs.as_config() if earlier else Inputs()
     asked = _what(stated, earlier, job)
     if job.name is not None and asked.machines and not job.machines:
-        raise InputError("--name names a machine that is being added.", hint="Add --add.")
+        raise InputError("--name can only be used when adding a machine.", hint="Add --add.")
     newcomers = job.machines or ([] if asked.machines else [detect_host(matrix)])
     given, added = members.joining(newcomers, job.name, asked.machines, folder, matrix)
     staying = without(asked.machines, (machine.name for machine in given))
@@ -272,6 +272,6 @@ def _check_fit(new: Lock, fleet: Sequence[Machine], matrix: Matrix) -> None:
             raise EnvfitError(
                 f"The packages that were resolved for {machine.name} do not fit it.",
                 detail=why.message,
-                hint="Loosen the requirement that holds that package there.",
+                hint="Loosen the requirement that pins the package named above.",
                 cause=why.cause,
             )

@@ -34,7 +34,7 @@ def differences(lock: Lock, matrix: Matrix) -> Iterator[str]:
     if lines := [
         f"{name} {' / '.join(found[name])}" for name in sorted(found) if len(found[name]) > 1
     ]:
-        yield f"The stacks differ in these packages: {', '.join(lines)}."
+        yield f"These packages differ between machines: {', '.join(lines)}."
 
 
 def _releases(stack: LockedStack) -> dict[str, str]:

@@ -121,7 +121,8 @@ def _series(framework: str, platforms: Sequence[Platform], matrix: Matrix) -> li
     if not known:
         raise InputError(
             f"envfit does not know where to find new releases of {framework}.",
-            hint="Give your overlay a [[series]] row for it, or write its [[build]] row.",
+            hint="Add a [[series]] row for it to your --overlay folder, or write its [[build]] "
+            "row there.",
         )
     asked = {*platforms, *map(wheel_platform, platforms)}
     return [series for series in known if series.platform in asked]

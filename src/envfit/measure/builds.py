@@ -107,7 +107,7 @@ def measure(candidate: Candidate, matrix: Matrix, downloads: Downloads) -> Measu
     relatives = _builds(series, offer, matrix)
     if not relatives:
         raise UndecidedError(
-            f"No row says how a wheel such as {offer.wheel.filename} is installed."
+            f"envfit's data does not say how to install a wheel such as {offer.wheel.filename}."
         )
     model = next((b for b in reversed(relatives) if b.version <= version), relatives[0])
     sibling = next((b for b in matrix.builds(series.framework) if b.version == version), None)

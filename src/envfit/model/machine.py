@@ -157,7 +157,7 @@ class Machine:
 
 
 # Notes on a driver that works, and keeps its GPUs from this process.
-NO_DEVICES = "The driver offers no GPU; under a scheduler, ask for one with the job."
+NO_DEVICES = "The driver lists no GPU. On a cluster, request one for the job."
 NOT_PASSED = (
     "This container was not given the GPU. Start it with --gpus all (Docker) or --nv (Apptainer)."
 )

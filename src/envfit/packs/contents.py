@@ -97,7 +97,7 @@ class Contents:
             alone = replace(self.resolution, pip=(package,))
             self._urls.update(self.packages.locate(self.plan, alone))
         if file.name not in self._urls:
-            hint = f"Move its pin: envfit lock --upgrade {package.name}"
+            hint = f"Lock a version that it has: envfit lock --upgrade {package.name}"
             raise EnvfitError(
                 f"The index no longer lists {file.name}.", hint=hint, cause="unresolvable"
             )

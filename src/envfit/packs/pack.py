@@ -103,18 +103,22 @@ def write_pack(
 def _check(path: Path, stacks: Sequence[LockedStack], force: bool) -> None:
     platforms = {stack.plan.platform for stack in stacks}
     if len(platforms) > 1:
-        raise InputError("A pack is for one platform.", hint="Make one for each, with --machine.")
+        raise InputError(
+            "A pack is for one platform.", hint="Make a pack for each platform, with --machine."
+        )
     if platforms == {"win-64"}:
-        raise InputError("A pack needs a POSIX shell, so there is none for native Windows.")
+        raise InputError("Packs do not work on native Windows, because they need a POSIX shell.")
     if platforms == {"osx-arm64"} and native_platform() != "osx-arm64":
-        raise InputError("A pack for a Mac is made on a Mac, which must sign its Python.")
+        raise InputError(
+            "A pack for a Mac must be made on a Mac, because its Python has to be signed."
+        )
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
     if path.exists() and not force:
         with path.open("rb") as stream:
             if f"{MARK}: a pack".encode() not in stream.read(200):
                 hint = "Move it away, or add --force to replace it."
-                raise InputError(f"{path} exists, and is no pack.", hint=hint)
+                raise InputError(f"{path} exists, and is not a pack.", hint=hint)
 
 
 def _glibc(lock: Lock, stacks: Sequence[LockedStack]) -> Version:

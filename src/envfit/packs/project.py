@@ -30,7 +30,8 @@ def files(
     for package in (package for package in local if package.url.startswith("file:")):
         progress(
             Step(
-                f"{package.name} is outside this folder, and must be at {package.url}.",
+                f"{package.name} is outside this folder, so it is not packed. The other machine "
+                f"needs it at {package.url}.",
                 warning=True,
             )
         )
@@ -43,7 +44,7 @@ def files(
     left = [path for path in kept if not path.is_file() or path.stat().st_size > LARGEST]
     if left:
         names = ", ".join(sorted(path.relative_to(root).as_posix() for path in left)[:8])
-        progress(Step(f"Left out, as data: {names}.", warning=True))
+        progress(Step(f"These look like data, and are not packed: {names}.", warning=True))
     yield from (path for path in kept if path not in left)
 
 

@@ -23,8 +23,8 @@ from envfit.projects.scan import Scan, scan
 from envfit.projects.source import is_package
 
 _EVERYTHING = Parts()
-_UNUSED = "the code does not import it; to build it, add --with 'NAME @ file://PATH'"
-_EMPTY = "this submodule is empty; run 'git submodule update --init --recursive'"
+_UNUSED = "the code does not import it. To build it, add --with 'NAME @ file://PATH'"
+_EMPTY = "the submodule is empty. Run 'git submodule update --init --recursive'"
 
 
 def read_project(path: str | Path, matrix: Matrix, parts: Parts = _EVERYTHING) -> Project:

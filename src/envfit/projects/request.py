@@ -64,7 +64,7 @@ def request(
     )
     if any(parts) and not found:
         raise InputError(
-            "--extra, --group and --no-self are about a project, and there is none.",
+            "--extra, --group and --no-self need a project. Name one with --project.",
             hint="Add --project.",
         )
     own = (
@@ -82,9 +82,7 @@ def request(
             hint=f"Choose from: {', '.join(matrix.frameworks)}.",
         )
     if relax and not found:
-        raise InputError(
-            "--relax moves a project's pins, and there is none.", hint="Add --project."
-        )
+        raise InputError("--relax needs a project. Name one with --project.", hint="Add --project.")
     return Request(
         read_frameworks([*names, *named], matrix),
         python=None if python is None else read_python(python),

@@ -83,7 +83,7 @@ def read_day(text: str) -> date | Literal["today"]:
             return date(int(year), int(month), int(day))
     except (ValueError, OverflowError):
         pass
-    raise InputError(f"{text[:_LONGEST]!r} is not a day such as 2020-06-30, nor 'today'.")
+    raise InputError(f"{text[:_LONGEST]!r} is not a date such as 2020-06-30, or 'today'.")
 
 
 def _versions(limits: str, text: str, example: str) -> SpecifierSet:
@@ -117,7 +117,8 @@ def read_packages(
             raise InputError(f"The requirement on {requirement.name} has a control character.")
         if redact(text) != text:
             raise InputError(
-                f"The address of {requirement.name} holds credentials, which would reach files.",
+                f"The URL of {requirement.name} contains credentials, which would end up in "
+                "generated files.",
                 hint="Keep them in ~/.netrc or a keyring.",
             )
         about = matrix.find_framework(requirement.name)
@@ -138,7 +139,9 @@ def read_names(texts: Iterable[str], flag: str) -> tuple[str, ...]:
     """Of packages, extras or groups. One value may list several."""
     words = re.findall(r"[^,\s]+", texts if isinstance(texts, str) else ",".join(texts))
     if bad := [word for word in words if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", word, re.ASCII)]:
-        raise InputError(f"{flag} takes a plain name, and {redact(bad[0])[:_LONGEST]!r} is none.")
+        raise InputError(
+            f"{flag} takes a plain name, and {redact(bad[0])[:_LONGEST]!r} is not one."
+        )
     return tuple(sorted(set(map(canonical_name, words))))
 
 

@@ -29,7 +29,10 @@ class Problem(NamedTuple):
         pairs = [(abs(a - b), a, b) for a, b in zip(values, self.expected, strict=True)]
         if wrong := [pair for pair in pairs if pair[0] > allowed]:
             _, got, right = max(wrong)
-            return f"{len(wrong)} of its {total} numbers are wrong, as {got:.4g} for {right:.4g}."
+            return (
+                f"{len(wrong)} of its {total} numbers are wrong: for example, {got:.4g} instead "
+                f"of {right:.4g}."
+            )
         return None
 
 

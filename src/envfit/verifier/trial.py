@@ -19,7 +19,7 @@ from envfit.verifier.result import Check, Device, Framework, Verification
 from envfit.verifier.runner import Run, Stage, run_probe
 
 Progress = Callable[[str], None]
-_SLOW = "is slow: the driver may be compiling kernels from PTX, which can take many minutes"
+_SLOW = "is slow: the driver may be compiling kernels for this GPU, which can take many minutes"
 
 
 @dataclass
@@ -61,7 +61,10 @@ class Trial:
             self._record(survey, [Check("driver", "failed", detail=driver.error)])
         gpus = tuple(Device(**gpu) for gpu in (driver and driver.value) or ())
         if driver and not driver.error and self.promised not in (None, len(gpus)):
-            detail = f"CUDA shows {len(gpus)} of the GPUs, and the plan serves {self.promised}."
+            detail = (
+                f"CUDA shows {len(gpus)} of the GPUs, but the environment was built for "
+                f"{self.promised}."
+            )
             self._record(survey, [Check("devices", "failed", detail=detail)])
         frameworks = tuple(self._framework(about, gpus) for about in present)
         self._extensions(present, gpus)
@@ -73,7 +76,10 @@ class Trial:
             frameworks, checks, gpus, self.environment.prefix.resolve()
         )
         if status != "passed" and self.activation.unrun_scripts:
-            notes.append("Its activation scripts were not run. To include them, activate it first.")
+            notes.append(
+                "The environment's activation scripts were not run. To include them, activate it "
+                "first."
+            )
         return Verification(
             status,
             summary,
@@ -119,8 +125,8 @@ class Trial:
         own = [number for number, gpu in enumerate(gpus) if gpu.arch in self.archs]
         if own and own[0]:
             self.notes.append(
-                f"{about.title} takes the {gpus[0].name} first, which this environment is not for. "
-                f"Set HIP_VISIBLE_DEVICES={','.join(map(str, own))}."
+                f"{about.title} picks the {gpus[0].name} first, but this environment was not "
+                f"built for it. Set HIP_VISIBLE_DEVICES={','.join(map(str, own))}."
             )
         return own or list(range(len(gpus) or 1))
 

@@ -93,8 +93,8 @@ def notes(
         advice = " If it needs longer, raise --timeout." if slowest.status == "failed" else ""
         found.append(
             f"The stage '{slowest.name}' took {slowest.seconds:.0f} s on GPU {slowest.gpu}. The "
-            "driver may be compiling kernels from PTX, which it does once if CUDA_CACHE_MAXSIZE "
-            f"lets it keep them.{advice}"
+            "driver may be compiling kernels for this GPU. It does that only once, if "
+            f"CUDA_CACHE_MAXSIZE is large enough to keep them.{advice}"
         )
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is not None and not gpus and any(c.status == "unverified" for c in checks):

@@ -51,7 +51,8 @@ def locate(typed: str | Path) -> tuple[Path, list[Path]]:
         locked = [file for file in locked if own in (None, file.name.lower())]
         if own and not locked:
             raise InputError(
-                f"{path} has no {own} beside it.", hint="Lock it, then check the lock."
+                f"There is no {own} next to {path}.",
+                hint="Create the lock with your tool, then check the lock.",
             )
         return (locked[0], locked[1:]) if locked else (path, [])
     if first := next((kind[0] for kind in found if kind), None):
@@ -60,7 +61,7 @@ def locate(typed: str | Path) -> tuple[Path, list[Path]]:
 
     if sites(path):
         return path, []
-    raise InputError(f"{path} holds no lock, nor a list of requirements.", hint=_KINDS)
+    raise InputError(f"{path} has no lock file and no list of requirements.", hint=_KINDS)
 
 
 def read(path: Path, typed: str, reading: Reading) -> Target:

@@ -97,8 +97,13 @@ class Listing:
             self.add_pip(declared, path.parent)
         elif path.suffix.lower() == ".toml":
             if re.search(r"(?m)index *=.*\b(marker|extra|group) *=|\bmarkers? *=.*source *=", text):
-                message = f"{file} chooses among indexes, and has no lock to tell the outcome."
-                raise UndecidedError(message, hint="Lock it with its tool, and check that lock.")
+                message = (
+                    f"{file} uses several indexes, and without a lock envfit cannot tell what "
+                    "would be installed."
+                )
+                raise UndecidedError(
+                    message, hint="Create the lock with your tool, then check the lock."
+                )
             self.add_pip(pyproject.read(text, file), path.parent)
         elif re.search(r"(?mi)^@EXPLICIT", text):
             self.add(_explicit(line, place) for place, line in lines if line[0] != "@")

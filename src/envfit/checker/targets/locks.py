@@ -64,7 +64,9 @@ def read(text: str, path: Path, reading: Reading) -> Target:
     asked = {*reading.extras, *reading.groups}
     if unknown := sorted(asked - parts - {"default"}):
         hint = did_you_mean(unknown[0], parts) if parts else ""
-        raise InputError(f"{file} has no part named {unknown[0]!r}.", hint=hint)
+        raise InputError(
+            f"{file} has no extra, group or environment named {unknown[0]!r}.", hint=hint
+        )
     flag = "--environment" if kind == "pixi" else "--extras"
 
     def select(platform: Platform) -> list[Selection]:

@@ -47,7 +47,7 @@ class _Graph:
     def __init__(self, document: Any, text: str, path: Path, reading: Reading) -> None:
         if document["version"] != 1:
             raise InputError(
-                f"{path} is of a later format than envfit reads.", hint="Update envfit."
+                f"{path} is in a newer format than this envfit reads.", hint="Update envfit."
             )
         wanted = SpecifierSet(document.get("requires-python", ""))
         self._reading = reading.within(partial(allows, wanted))

@@ -30,7 +30,7 @@ _RESOURCES = ("nvidia.com/gpu", "nvidia.com/mig-")
 _GKE = "cloud.google.com"
 # What GPU Feature Discovery writes where it has no NVML: on a Jetson, or for a card held by VFIO.
 _NO_DRIVER, _NO_CUDA, _NO_CAPABILITY = "unknown.unknown.unknown", "0.0", "-1.-1"
-_FOR_GUESTS = "Its GPUs are set aside for virtual machines."
+_FOR_GUESTS = "Its GPUs are reserved for virtual machines."
 _MOST_GPUS = 64
 
 

@@ -28,8 +28,8 @@ _JSON = json.JSONDecoder(parse_float=str)
 _HINT = "Save the output of 'envfit detect --json' or of 'nvidia-smi' on that machine."
 _CUT_SHORT = "The table cuts a GPU's name short; add the output of 'nvidia-smi -L' to the file."
 _UNTOLD = (
-    "A machine with no nvidia-smi may have a GPU all the same. 'envfit detect --json' tells there; "
-    "one that has none is '--gpu none'."
+    "A machine without nvidia-smi may still have a GPU: run 'envfit detect --json' there. If it "
+    "has none, use '--gpu none'."
 )
 _AGAIN = "Collect their output again, or delete their lines."
 
@@ -122,7 +122,7 @@ def _from_smi(text: str, place: str, name: str, matrix: Matrix) -> Machine | Non
     smi = _smi(text, matrix)
     if smi.mixed:
         raise InputError(
-            f"{place} holds the output of several machines, with nothing to part them.",
+            f"{place} has the output of several machines, with nothing to separate them.",
             hint="Give one file per machine, or collect them with pdsh or 'srun --label'.",
         )
     if smi.failure and not smi.gpus:
@@ -157,5 +157,8 @@ def _platform(smi: Smi, matrix: Matrix) -> tuple[Platform, str]:
         if windows_only(smi.driver):
             return "win-64", f"Driver {smi.driver} is a Windows one; for WSL2, add --platform wsl."
         if smi.driver.numbers[0] > ROUND_BRANCHES_FROM and not smi.cuda_ceiling:
-            return "linux-64", f"Driver {smi.driver} is taken for Linux's; if not, add --platform."
+            return (
+                "linux-64",
+                f"Driver {smi.driver} is assumed to be a Linux one; if it is not, add --platform.",
+            )
     return "linux-64", ""

@@ -77,13 +77,16 @@ def _describe(nvml: Any, matrix: Matrix) -> Answer:
         except nvml.NVMLError_FunctionNotFound:
             raise
         except nvml.NVMLError as error:
-            notes.append(f"The driver refuses its GPU {index}: {error}.")
+            notes.append(f"The driver cannot open GPU {index}: {error}.")
             continue
         gpus.append(_gpu(nvml, handle, matrix))
         if (_optional(nvml.nvmlDeviceGetMigMode, handle) or [0])[0]:
             gpus[-1] = replace(gpus[-1], mig_uuids=_instances(nvml, handle))
             if not gpus[-1].mig_uuids:
-                notes.append(f"GPU {len(gpus) - 1} is in MIG mode with no instance to run on.")
+                notes.append(
+                    f"GPU {len(gpus) - 1} is set to be partitioned (MIG mode), but has no "
+                    "instance to run on."
+                )
 
     answer = Answer("nvml", tuple(gpus), driver_or_none(_optional(nvml.nvmlSystemGetDriverVersion)))
     try:

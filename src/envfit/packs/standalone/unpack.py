@@ -25,7 +25,7 @@ def main(unpacked: Path) -> None:
     there = {name: digest(Path(name)) for name in new if Path(name).is_file()}
     own = sorted(name for name in there if there[name] not in (new[name], brought.get(name)))
     if LOCK in own:
-        sys.exit(f"This folder has another {LOCK} than the pack. Run the pack in an empty folder.")
+        sys.exit(f"This folder's {LOCK} differs from the pack's. Run the pack in an empty folder.")
     written = {
         name: new[name]
         for name in new
@@ -35,7 +35,9 @@ def main(unpacked: Path) -> None:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(project / name, name)
     if own:
-        sys.stderr.write(f"These differ from the pack's, and stay as they are: {', '.join(own)}\n")
+        sys.stderr.write(
+            f"These files differ from the pack's, and were not replaced: {', '.join(own)}\n"
+        )
     (unpacked / "tool/project.json").write_text(json.dumps(brought | written))
     (unpacked / "tool/.gitignore").write_text("*\n")
 

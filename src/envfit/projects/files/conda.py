@@ -27,8 +27,11 @@ _USUAL_CHANNELS = ("conda-forge", "defaults", "nodefaults", "anaconda", "main", 
 # Nobody lists these by hand.
 _SIGNS_OF_EXPORT = {"ca-certificates", "_libgcc_mutex", "vs2015_runtime", "ld_impl_linux-64"}
 _CHANNEL = "conda-forge is the only channel that envfit uses"
-_BOUND = "conda's build would bring conda's framework; if PyPI has it, add it with --with"
-RUNTIME = "conda installed it for its own builds, and wheels bring what they need"
+_BOUND = (
+    "its conda build would install a second copy of the framework. If PyPI has it, add it with "
+    "--with"
+)
+RUNTIME = "only conda's builds need such packages; wheels bring their own libraries"
 
 
 class Spec(NamedTuple):
@@ -79,7 +82,7 @@ def listed(text: str, file: str) -> tuple[Declared, list[Spec], list[str]]:
         if channel.lower() not in _USUAL_CHANNELS:
             declared.leave(place, channel, _CHANNEL)
     for name, node in _mapping(sections.get("variables")).items():
-        declared.leave(_place(node, file), name.upper(), "a variable may hold a secret")
+        declared.leave(_place(node, file), name.upper(), "variables may contain secrets")
     return declared, specs, [channel for _, channel in _texts(sections.get("channels"), file)]
 
 
@@ -89,7 +92,7 @@ def read(text: str, file: str, names: Names) -> Declared:
     # What `pip:` lists is installed last, over any conda package of the same name.
     over = {dependency.name for dependency in declared.dependencies if dependency.versions}
     for spec in [spec for spec in specs if names.from_conda(spec.name) in over]:
-        declared.leave(spec.place, spec.written, "the 'pip:' section installs over it")
+        declared.leave(spec.place, spec.written, "the 'pip:' section installs the same package")
         specs.remove(spec)
     _add(declared, specs, names, exported)
     declared.dependencies.sort(key=lambda dependency: dependency.place)

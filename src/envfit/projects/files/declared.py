@@ -20,7 +20,10 @@ from envfit.model.versions import canonical_name
 LINE_LIMIT = 2_000
 COUNT_LIMIT = 2_000
 _SHOWN = 120
-_TOKEN = "its token would reach files; keep the login in ~/.netrc, or name its index"
+_TOKEN = (
+    "the URL has a token, which would end up in generated files. Keep the login in ~/.netrc, or "
+    "name the index"
+)
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _ADDRESS = re.compile(
     rf"(?:(?P<name>{_NAME})\s*(?:\[(?P<extras>[^\]]*)\])?\s*@\s*)?"

@@ -11,7 +11,7 @@ _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)", re.IGNORECASE)
 _TRAILING_OPTION = re.compile(r"\s(?=--[a-zA-Z]|-[fi](?:[\s=]|https?:))")
 _PROMPT = re.compile(r"(?:.{0,300}[$>#%] ?)?(?:python\S* -m |uv )?pip3? freeze\b.*", re.IGNORECASE)
 _DEFAULT, _FLAT = ("-i", "--index-url"), ("-f", "--find-links")
-HASHES = "the files change with the stack; 'envfit lock' records new hashes"
+HASHES = "envfit may choose other files, with other hashes. To record new ones, run 'envfit lock'"
 
 
 def read(text: str, file: str) -> Declared:
@@ -65,11 +65,13 @@ def _option(declared: Declared, text: str, place: Place) -> None:
         role = "default" if option in _DEFAULT else "outranks"
         declared.index(place, value, option, flat=option in _FLAT, role=role)
     elif option not in ("-r", "--requirement") and not constraint:
-        declared.leave(place, f"{option} {value}", "it is an option of pip")
+        declared.leave(place, f"{option} {value}", "envfit does not pass options on to pip")
     elif value.lower().startswith("file:"):
         path = unquote(re.sub(r"(?i)^file:(//)?(/(?=\w:))?", "", value))
         declared.includes.append(Include(path, place, constraint))
     elif "://" in value:
-        declared.leave(place, f"{option} {value}", "envfit reads no file from the network")
+        declared.leave(
+            place, f"{option} {value}", "envfit does not read requirement files from the network"
+        )
     else:
         declared.includes.append(Include(value, place, constraint))

@@ -15,7 +15,10 @@ from envfit.model.versions import canonical_name, package_of
 from envfit.projects.files.declared import Declared, Include, broken
 from envfit.projects.files.requirements import logical_lines
 
-COMPUTED = "it is computed, so only the literal pins and the files that it names are read"
+COMPUTED = (
+    "setup.py computes this, and envfit does not run it. Only its literal pins and the files that "
+    "it names are read"
+)
 _ELSEWHERE = "To read another file alone, name it: --project requirements.txt"
 
 
