@@ -26,6 +26,8 @@ class Step(NamedTuple):
 
 
 Progress = Callable[[Step], None]
+# The size from which a download's progress is reported.
+LARGE = 50_000_000
 
 
 def silent(step: Step) -> None:

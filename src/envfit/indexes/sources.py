@@ -13,7 +13,8 @@ from filelock import FileLock
 from envfit import workspace
 from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError, UndecidedError
-from envfit.indexes.backend import excerpt, run, wrong_hash
+from envfit.files import MB
+from envfit.indexes.backend import LARGE, Step, excerpt, run, wrong_hash
 from envfit.indexes.inventory import sha256
 from envfit.indexes.records import File, PipPackage, local_path
 from envfit.indexes.settings import Settings, digest
@@ -120,14 +121,14 @@ def download(url: str, uv: Command) -> File:
         if path := workspace.root() / url if url.startswith(".") else local_path(url):
             shutil.copyfile(path, draft)
         else:
-            _stream(url, draft, uv)
+            _stream(url, name, draft, uv)
         file = File(name, sha256(draft), draft.stat().st_size)
         kept(file, uv.settings).parent.mkdir(exist_ok=True)
         draft.replace(kept(file, uv.settings))
     return file
 
 
-def _stream(url: str, target: Path, uv: Command) -> None:
+def _stream(url: str, name: str, target: Path, uv: Command) -> None:
     import requests
 
     if uv.settings.offline:
@@ -138,7 +139,14 @@ def _stream(url: str, target: Path, uv: Command) -> None:
                 uv.mirrored(url), headers={"Accept-Encoding": "identity"}, stream=True
             )
             response.raise_for_status()
-            stream.writelines(response.iter_content(1 << 20))
+            size = response.headers.get("Content-Length", "")
+            total = int(size) if size.isdecimal() else 0
+            if total >= LARGE:
+                uv.progress(Step(f"  Downloading {name} ({total // MB:,} MB)"))
+            for chunk in response.iter_content(1 << 20):
+                stream.write(chunk)
+                if total >= LARGE:
+                    uv.progress(Step("Downloading", 100 * stream.tell() // total))
     except requests.RequestException as error:
         raise uv.settings.unreachable(uv.index_of(url), str(error)) from error
 

@@ -18,6 +18,7 @@ from envfit.credentials import redact
 from envfit.errors import EnvfitError, InputError
 from envfit.indexes import absence, gates
 from envfit.indexes.backend import (
+    LARGE,
     BuildFailed,
     Progress,
     Step,
@@ -45,6 +46,8 @@ _MACOS = "14.0"
 _ASKED = ("wanted.txt", "packages.txt")
 _LOOK_PAST = "--index-strategy=unsafe-first-match"
 _OTHER_PYTHONS = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
+_DOWNLOAD = re.compile(r"Downloading (\S+) \(([\d.]+)([KMG])iB\)")
+_UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _NETWORK = re.compile(
     r"Failed to fetch|Failed to download `|error sending request|could not be queried"
     r"|Failed to read `--find-links`|network was disabled|Network connectivity is disabled"
@@ -93,9 +96,11 @@ class Command:
         routes: Routes | None = None,
     ) -> None:
         self.routes = routes or Routes(settings)
-        self.settings, self.indexes, self._progress = self.routes.reaching, indexes, progress
+        self.settings, self.indexes, self.progress = self.routes.reaching, indexes, progress
         self._unchecked = [index for index in self.routes.indexes if index.flat]
         self._healed: set[str] = set()
+        self._sizes: dict[str, float] = {}
+        self._fetched: set[str] = set()
         # Whether a build's tool of this name may be sought beyond the first index that has it.
         self.may_look_past: Callable[[str], bool] = lambda name: False
         self.looked_past = False
@@ -217,7 +222,18 @@ class Command:
 
     def _report(self, line: str) -> None:
         if line.startswith(("Downloading ", "Building ")):
-            self._progress(Step(f"  {redact(line)}"))
+            self.progress(Step(f"  {redact(line)}"))
+        # Off a terminal, uv tells only when a large download starts and when it ends.
+        if started := _DOWNLOAD.match(line):
+            self._sizes[started[1]] = float(started[2]) * _UNITS[started[3]]
+        elif (name := line.removeprefix("Downloaded ")) in self._sizes:
+            self._fetched.add(name)
+            done, total = (
+                sum(map(self._sizes.__getitem__, self._fetched)),
+                sum(self._sizes.values()),
+            )
+            if total >= LARGE:
+                self.progress(Step("Downloading", round(100 * done / total)))
 
     def _drop_optional_page(self, output: str) -> bool:
         """Go on without a page that the index lacks, if that is why uv stopped and it may be."""
@@ -231,7 +247,7 @@ class Command:
             "PyPI."
         )
         if not absence.is_spare(gap):
-            self._progress(Step(text, warning=True))
+            self.progress(Step(text, warning=True))
         return True
 
     def _take_older_tools(self, output: str) -> bool:

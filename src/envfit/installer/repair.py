@@ -12,6 +12,7 @@ from typing import Literal
 from uv import find_uv_bin
 
 from envfit import workspace
+from envfit.credentials import redact
 from envfit.environments.receipt import Receipt
 from envfit.errors import EnvfitError
 from envfit.indexes import inventory
@@ -26,6 +27,8 @@ from envfit.verifier.verify import run_checks
 
 # `envfit install` ends so where it built the environment, and had no GPU to verify it on.
 _UNVERIFIED = 3
+# The lines of a fix's command that show how far it has got.
+_LONG_STEPS = ("Installing ", "Downloading", "Building ", "Compiling", "Still working")
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,15 @@ def carry_out(found: Diagnosis, progress: Callable[[str], None], matrix: Matrix)
         return Repair(found, "shown", fix, reason=f"{why}, so apply it yourself.")
     prefix = Path(examined.prefix).resolve()
     asked = _asked_for(prefix, matrix)
+
+    def relay(line: str) -> None:
+        if line.startswith(_LONG_STEPS):
+            progress(redact(line))
+
     with _undoable(prefix) as keep:
         for words in fix.steps:
             progress(f"Running {' '.join(words)}")
-            code, output = run(_program(words), os.environ)
+            code, output = run(_program(words), os.environ, relay)
             if code and (words[0], code) != ("envfit", _UNVERIFIED):
                 return Repair(
                     found,

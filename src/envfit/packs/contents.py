@@ -86,8 +86,6 @@ class Contents:
         return self.packages.locate(self.plan, self.resolution)
 
     def _fetch(self, url: str, file: File) -> Path:
-        if not sources.kept(file, self.settings).exists() and file.size > 50_000_000:
-            self.progress(Step(f"  Downloading {file.name}"))
         return sources.fetch(url, file, self._uv)
 
     def _file(self, package: PipPackage, file: File) -> Path:
