@@ -99,3 +99,15 @@ def test_here_holds_the_report_against_this_host(driver):
     assert done.returncode == 1
     assert "(gpu-too-new, certain)" in done.stdout
     assert "envfit install --framework nvidia-tensorflow\n" in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="the shim is a shell script")
+def test_fix_examines_a_python_that_is_only_a_shim_on_the_path(envfit, monkeypatch, tmp_path):
+    (shim := tmp_path / "shims/python").parent.mkdir()
+    shim.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    shim.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{shim.parent}{os.pathsep}{os.environ['PATH']}")
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
+    assert envfit("doctor --fix --json").json["action"] in ("none", "shown")

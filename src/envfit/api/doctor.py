@@ -51,7 +51,7 @@ def repair(
     from envfit.installer.repair import carry_out
 
     matrix, progress = matrix or load_matrix(), progress or (lambda line: None)
-    prefix = prefix or find_environment().prefix
+    prefix = prefix or find_environment().python
     return carry_out(
         diagnose(text, prefix=prefix, progress=progress, matrix=matrix), progress, matrix
     )

@@ -9,7 +9,8 @@ import click
 from envfit import files
 from envfit.api.doctor import diagnose
 from envfit.cli import base, options, output
-from envfit.doctor.wording import overview, reply, verdict
+from envfit.cli.diagnosis import show
+from envfit.doctor.wording import reply
 from envfit.errors import InputError
 from envfit.matrices import Matrix, load_matrix
 from envfit.model.diagnosis import Diagnosis
@@ -69,7 +70,7 @@ def command(
     if fix:  # then FILE is an error of the environment that is to be mended
         from envfit.environments.find import find_environment
 
-        prefix = prefix or str(find_environment().prefix)
+        prefix = prefix or str(find_environment().python)
     found = diagnose(text, prefix=prefix, here=here, progress=progress, matrix=matrix)
     if fix:
         return _fix(found, as_json, matrix)
@@ -109,29 +110,3 @@ def _fix(found: Diagnosis, as_json: bool, matrix: Matrix) -> int:
     }
     output.paragraph(words[done.action], bold=True)
     return done.exit_code
-
-
-def show(found: Diagnosis, matrix: Matrix | None = None) -> None:
-    """What was read, then each finding with its evidence and fixes, then what to ask."""
-    if read := overview(found.facts, matrix or load_matrix()):
-        output.paragraph(read, "Read: ", dim=True)
-        output.line()
-    if not found.findings:
-        output.paragraph(verdict(found), bold=True)
-    for number, finding in enumerate(found.findings):
-        if number:
-            output.line()
-        heading = f"{finding.title} ({finding.cause}, {finding.confidence})."
-        output.paragraph(heading, "Also: " if number else "", bold=True)
-        output.paragraph(finding.summary, "  ")
-        for evidence in finding.evidence:
-            output.paragraph(evidence.text, f"    {evidence.place}: ", dim=True)
-        if finding.fixes:
-            output.line("  Fixes, the smallest first:" if finding.fixes[1:] else "  Fix:")
-        for fix in finding.fixes:
-            output.paragraph(fix.summary, "  - ")
-            if fix.command:
-                output.line(f"    {fix.command}", fg="cyan")
-    for question in found.questions:
-        output.line()
-        output.paragraph(question, "To be sure: " if found.findings else "")

@@ -91,10 +91,10 @@ def show(result: Verification) -> None:
     if result.status == "unverified":
         output.line("To finish the test, run 'envfit verify' on a machine with a GPU.")
     if result.diagnosis and result.diagnosis.findings:
-        from envfit.cli import doctor
+        from envfit.cli import diagnosis
 
         output.line()
-        doctor.show(result.diagnosis)
+        diagnosis.show(result.diagnosis)
 
 
 def _row(check: Check) -> None:
