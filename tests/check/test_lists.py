@@ -171,3 +171,11 @@ def test_it_agrees_with_solve_on_envfits_own_files(
         assert verdict is False
     elif again.plans[0].pip == plan.pip:
         assert verdict is fits
+
+
+def test_a_driver_from_before_the_gpu_is_named_with_the_one_that_it_needs(envfit, tmp_path):
+    (tmp_path / "requirements.txt").write_text("torch==2.5.1\n")
+    result = envfit("check requirements.txt --gpu 4090 --driver 470 --platform win-64")
+    advice = " ".join(result.out.partition("What to change:")[2].split())
+    assert "No other build would help on this machine." in advice
+    assert "needs driver 520.06 or later" in advice

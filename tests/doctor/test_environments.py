@@ -81,7 +81,7 @@ def test_a_sound_environment_has_no_finding_and_is_never_imported_here(env):
     found = env.diagnose(imports=True)
     assert (found.findings, found.exit_code, found.to_json()["facts"]["cuda"]) == ((), 0, "12.4")
     assert "torch" not in sys.modules
-    assert reply(found, env.matrix).startswith("No fault found in this environment.")
+    assert reply(found, env.matrix).startswith("No problem found in this environment.")
 
 
 def test_no_framework_is_undecided(env, envfit):

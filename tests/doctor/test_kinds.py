@@ -106,7 +106,7 @@ def test_the_first_finding(cause, text, matrix):
         ("cuda runtime error (38)", "sees no GPU"),
         ("onnxruntime says CUDA failure 100", "sees no GPU"),
         ("cuda runtime error (48)", "no kernel for this GPU"),
-        ("CUDA error code 222", "newer PTX"),
+        ("CUDA error code 222", "newer CUDA"),
         ("cuda runtime error (710) in epoch two", "rejected its input"),
         ("I get a CUDA error 100% of the time", "does not know"),
     ],

@@ -97,9 +97,13 @@ def _fixes(target: Target, cases: Sequence[Case], terms: Request, matrix: Matrix
         yield Item(
             f"Add {' and '.join(absent)} to the platforms of {target.manifest}, and lock again."
         )
-    stuck = {case: driverless(case.host, matrix) for case in failing}
-    if names := [name for case, why in stuck.items() if why for name in case.names]:
-        yield Item(f"No build can run on {named(names)} until the driver supports the GPU.")
+    stuck: dict[str, list[str]] = {}
+    for case in failing:
+        if why := driverless(case.host, matrix):
+            stuck.setdefault(sentence(why, matrix), []).extend(case.names)
+    for cause, names in stuck.items():
+        where = "this machine" if names == ["host"] else named(names)
+        yield Item(f"No other build would help on {where}. {cause}")
     advisers: dict[str, Adviser] = {}
     # One that is not locked for its platform has its own fix, above.
     present = [

@@ -67,7 +67,9 @@ def diagnosed(
             result.prefix, "\n".join([result.log, *details]), lambda line: None, matrix
         )
     except EnvfitError as error:
-        return replace(result, notes=(*result.notes, f"No cause was sought. {error.message}"))
+        return replace(
+            result, notes=(*result.notes, (f"envfit could not look for the cause. {error.message}"))
+        )
     return replace(result, diagnosis=found)
 
 

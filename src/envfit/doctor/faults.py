@@ -43,7 +43,7 @@ def may_have(row: Signature, suspect: Suspect) -> bool:
 def of_faults(suspect: Suspect) -> Iterator[Problem]:
     examined = suspect.facts.examined
     for fault in remedies(suspect):
-        text = f"{suspect.name} has a known fault. {fault.summary}"
+        text = f"{suspect.name} has a known bug. {fault.summary}"
         yield from _pins(fault, text, suspect)
         if examined:
             yield from _settings(fault, text, examined, suspect)

@@ -36,7 +36,12 @@ def diagnose(facts: Facts, matrix: Matrix) -> Diagnosis:
             hypothesis.problem.text,
             tuple({e[:2]: e for e in hypothesis.problem.evidence}.values())[:_MOST_EVIDENCE],
             fixes(hypothesis)
-            or (Fix(f"No fix follows yet. {hypothesis.question or _WHOLE_ERROR}"),),
+            or (
+                Fix(
+                    "envfit needs to know more before it can give a fix. "
+                    f"{hypothesis.question or _WHOLE_ERROR}"
+                ),
+            ),
         )
         for hypothesis in hypotheses
     )

@@ -152,6 +152,11 @@ def _together(suspect: Suspect) -> Iterator[Problem]:
                     "library-mismatch",
                     f"{one.name} needs {needs[0]}, and {other.name} needs {needs[1]}.",
                     (*one.evidence, *other.evidence),
-                    fixes=(Fix("Keep them apart, or find releases that go together.", command),),
+                    fixes=(
+                        Fix(
+                            ("Give each its own environment, or find releases that go together."),
+                            command,
+                        ),
+                    ),
                     rebuild=False,
                 )

@@ -39,7 +39,7 @@ def hypotheses(
 
 def unexplained(failure: Evidence, suspect: Suspect) -> Hypothesis:
     """An import that fails with an error that no signature knows."""
-    text = "The import fails, most likely since a package that it needs is missing or has moved on."
+    text = "The import fails, most likely since a package that it needs is missing or too new."
     return Hypothesis(suspect, Problem("dependency-drift", text, (failure,)), "likely", HINT)
 
 

@@ -136,7 +136,9 @@ def explains(sign: Sign, suspect: Suspect, problems: Sequence[Problem]) -> Hypot
         problem = replace(_wrong_vendor(suspect), evidence=evidence)
     unnamed = not any(gpu.value.arch for gpu in suspect.facts.others)
     question = (
-        f"Which {TITLES[suspect.vendor]} GPU is it? 'envfit detect' tells." if unnamed else ""
+        (f"Which {TITLES[suspect.vendor]} GPU is it? 'envfit detect' prints its name.")
+        if unnamed
+        else ""
     )
     return Hypothesis(
         suspect, replace(problem, row=sign.row), "likely", max(sign.row.rank, 6), question

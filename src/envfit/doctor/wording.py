@@ -34,13 +34,15 @@ def verdict(found: Diagnosis) -> str:
     if found.facts.examined:
         where = "this environment"
         return (
-            f"No fault found in {where}."
+            f"No problem found in {where}."
             if found.facts.installs
             else f"No framework is in {where}."
         )
     if found.questions:
-        return "The report shows no error that envfit knows, and too few facts to judge the stack."
-    return "No fault found: the report shows no error that envfit knows, and its stack fits."
+        return (
+            "The report shows no error that envfit knows, and too few facts to judge its versions."
+        )
+    return "No problem found: the report shows no error that envfit knows, and its versions fit."
 
 
 def reply(found: Diagnosis, matrix: Matrix) -> str:

@@ -231,7 +231,7 @@ def _evidence(reason: Reason, matrix: Matrix) -> Iterator[str]:
 def _proven(reason: Reason, matrix: Matrix) -> Iterator[str]:
     build = reason.artifact
     assert build
-    which = "it" if reason.found == build.version else reason.found
+    which = "this release" if reason.found == build.version else reason.found
     yield (
         f"The dependencies of {matrix.name_of(build)} are limited to the versions that {which} "
         "was tested with."

@@ -153,7 +153,7 @@ def _rebuilt(name: str, hypothesis: Hypothesis) -> Fix:
         (f"Compile {what or 'the package that the traceback ends in'} again, against {against}.")
     ]
     if cuda := suspect.cuda:
-        sentences.append(f"CUDA code takes the nvcc of CUDA {cuda}.")
+        sentences.append(f"CUDA code needs the nvcc of CUDA {cuda}.")
     if (row := known_names(suspect.matrix).compiled.get(name)) and row.minutes:
         sentences.append(f"On one core it takes {duration(row.minutes)}.")
     variables = {}

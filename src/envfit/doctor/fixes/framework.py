@@ -155,7 +155,8 @@ def _override(rows: list[Arch], is_known: bool, suspect: Suspect) -> Iterator[Fi
     }
     if is_known and values:
         summary = (
-            f"Keep the build, and let the GPU pass for a {rows[0].runs_as}, whose kernels it runs."
+            "Keep the build, and make the GPU report itself as a "
+            f"{rows[0].runs_as}, whose kernels it runs."
         )
         yield shell.fix(
             summary, shell.export({"HSA_OVERRIDE_GFX_VERSION": gfx_version(rows[0].runs_as)})
@@ -163,7 +164,7 @@ def _override(rows: list[Arch], is_known: bool, suspect: Suspect) -> Iterator[Fi
     elif values:
         listed = ", ".join(f"{value} for {generation}" for generation, value in values.items())
         yield Fix(
-            "Let the GPU pass for a sibling whose kernels it runs: set "
+            "Make the GPU report itself as a similar one whose kernels it runs: set "
             f"HSA_OVERRIDE_GFX_VERSION to {listed}."
         )
 

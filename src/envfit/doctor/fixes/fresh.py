@@ -137,7 +137,9 @@ def _ask_the_solver(suspect: Suspect) -> Fix:
         spec(_wanted(suspect)),
         *matrix_flags(suspect.matrix),
     )
-    summary = "Run this on that machine. It lists the builds that serve its GPU, the nearest first."
+    summary = (
+        "Run this on that machine. It lists the builds that run on its GPU, the nearest first."
+    )
     return Fix(summary, command_line(words, suspect.machine.platform))
 
 

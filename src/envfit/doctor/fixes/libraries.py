@@ -33,8 +33,9 @@ def supplied(hypothesis: Hypothesis) -> Iterator[Fix]:
         yield _of_the_file(rows[0], suspect)
     elif file:
         yield Fix(
-            f"Install what has {file.value}, in that very version, and put its folder on the "
-            "search path. A maker's toolkit does that with its setvars or activation script."
+            f"Install the package that has {file.value}, in exactly that version, "
+            "and put its folder on the "
+            "search path. A vendor's toolkit does that with its setvars or activation script."
         )
     elif name and not is_bound:
         yield from extension.replaced(hypothesis)
@@ -126,7 +127,7 @@ def _of_the_file(row: Provider, suspect: Suspect) -> Fix:
         summary = f"Install {row.title}, and put that on the search path."
         return shell.fix(summary, shell.install(lines), shell.wheels_first())
     return shell.fix(
-        f"Install {row.title} in a folder apart, so that no other package loses its own, "
+        f"Install {row.title} in a separate folder, so that no other package loses its own, "
         "and put that on the search path.",
         shell.install(wheels, (), "--target", _APART),
         shell.wheels_first(_APART),

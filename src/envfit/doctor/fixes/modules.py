@@ -16,7 +16,8 @@ from envfit.model.versions import Pin
 from envfit.solver.candidates import YEAR
 
 _OF_ITS_TIME = Fix(
-    "Take every package as of the time of the code that fails. In a project's folder, "
+    "Install every package in the version that was current when the failing code was "
+    "written. In a project's folder, "
     "'envfit install' does that in a new environment."
 )
 
@@ -80,7 +81,7 @@ def _of_one_time(package: str, absent: str, suspect: Suspect) -> Iterator[Fix]:
     if pins := theirs and _as_of(package, theirs, suspect):
         yield from limited(pins, suspect)
     elif own and own >= _settled(package, suspect):
-        summary = f"Update {user}, which is from before this {package}."
+        summary = f"Update {user}, which is older than this {package}."
         if user:
             yield shell.fix(summary, shell.pin([user], "--upgrade"))
     elif absent.rpartition(".")[2].startswith("_"):

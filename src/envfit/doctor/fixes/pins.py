@@ -75,7 +75,7 @@ def _plain(pins: Sequence[Pin], suspect: Suspect) -> Iterator[Fix]:
     later = {name for row in capped for name in row.dependents if suspect.facts.package(name)}
     others, lines = sorted(later - {pin.name for pin in pins}), [*map(str, pins)]
     summary = f"Keep the environment, and install {' and '.join(lines)}."
-    summary += f" That may take {', '.join(others)} back with it." if others else ""
+    summary += f" That may also downgrade {', '.join(others)}." if others else ""
     if lines:
         yield shell.fix(summary, shell.pin([*lines, *others]))
 

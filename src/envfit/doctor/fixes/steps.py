@@ -42,7 +42,7 @@ def moved(suspect: Suspect, plan: Plan, *, note: str = "", then: Sequence[Step] 
     toolkit = suspect.facts.toolkit.value if suspect.facts.toolkit else None
     if build.conda and loads(build, toolkit):
         cudnn = f", and cuDNN {build.cudnn.major}," if build.cudnn else ""
-        cuda = Libraries(words=f"It takes CUDA {toolkit}{cudnn} from the machine.")
+        cuda = Libraries(words=f"It uses CUDA {toolkit}{cudnn} from the machine.")
     summary = f"Install {stack_title(plan, suspect.matrix)}"
     summary += f", with {' and '.join(beside)}." if beside else "."
     on_path = cuda.wheels or any("nvidia" in folder for folder in plan.library_dirs)
@@ -162,7 +162,7 @@ def libraries_for(build: Artifact, suspect: Suspect) -> Libraries:
         wanted = {f"cublas.{build.cuda.major}", f"cudnn.{build.cudnn and build.cudnn.major}"}
         rows = (row for row in suspect.matrix.rows(PROVIDER) if row.cuda.major == build.cuda.major)
         return Libraries([line for row in rows if wanted & set(row.files) for line in row.pip])
-    words = "" if has_conda else "Without conda, install those very releases from NVIDIA."
+    words = "" if has_conda else "Without conda, install exactly those versions from NVIDIA."
     return Libraries((), from_conda(build.conda, shell), words)
 
 
