@@ -111,3 +111,10 @@ def test_fix_examines_a_python_that_is_only_a_shim_on_the_path(envfit, monkeypat
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     assert envfit("doctor --fix --json").json["action"] in ("none", "shown")
+
+
+def test_a_finding_with_no_fix_asks_one_question_once(envfit, tmp_path):
+    error = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
+    (tmp_path / "error.txt").write_text(error)
+    out = " ".join(envfit("doctor error.txt").out.split())
+    assert out.count("?") == 1 and "What does nvidia-smi print?" in out

@@ -95,3 +95,10 @@ def test_a_place_that_cannot_be_written(envfit, desk, command):
     result = envfit(command)
     assert result.code == 2
     assert "error: " in result.err
+
+
+@pytest.mark.parametrize("command", ["solve", "install", "init", "lock"])
+def test_a_package_typed_as_for_pip_is_shown_its_option(envfit, command):
+    result = envfit(f"{command} torch")
+    assert result.code == 2
+    assert result.err.endswith(f"envfit {command} --framework torch --with pandas\n")

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from envfit import tracing
+from envfit.errors import InputError
 
 # A flag has the same heading on every command. One that is not listed goes under the last.
 _HEADINGS = {
@@ -47,6 +48,20 @@ class Command(click.Command):
                 help="Show each outside command and its output on stderr.",
             )
         )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """People type 'envfit install torch', as they would for pip."""
+        takes_stack = {"frameworks", "packages"} <= {option.name for option in self.params}
+        if not takes_stack or ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        ctx.allow_extra_args = True
+        if extra := super().parse_args(ctx, args):
+            raise InputError(
+                f"{extra[0]!r} needs an option in front of it: --framework for a framework, --with "
+                "for any other package, or --project for a folder or a requirements file.",
+                hint=f"For example: {ctx.command_path} --framework torch --with pandas",
+            )
+        return []
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [

@@ -27,6 +27,8 @@ def show(found: Diagnosis, matrix: Matrix | None = None) -> None:
             output.paragraph(fix.summary, "  - ")
             if fix.command:
                 output.line(f"    {fix.command}", fg="cyan")
+    asked = " ".join(fix.summary for finding in found.findings for fix in finding.fixes)
     for question in found.questions:
         output.line()
-        output.paragraph(question, "To be sure: " if found.findings else "")
+        if question not in asked:
+            output.paragraph(question, "To be sure: " if found.findings else "")

@@ -13,6 +13,7 @@ from envfit.model.facts import Facts, Install
 # More than these, from one report, are noise.
 _MOST_FINDINGS, _MOST_EVIDENCE = 3, 6
 _WHOLE_ERROR = "What is the whole error, from its first line?"
+_WHERE = "Which environment holds the framework? Activate it, or name it with --prefix."
 
 
 def diagnose(facts: Facts, matrix: Matrix) -> Diagnosis:
@@ -35,18 +36,17 @@ def diagnose(facts: Facts, matrix: Matrix) -> Diagnosis:
             hypothesis.confidence,
             hypothesis.problem.text,
             tuple({e[:2]: e for e in hypothesis.problem.evidence}.values())[:_MOST_EVIDENCE],
-            fixes(hypothesis)
-            or (
-                Fix(
-                    "envfit needs to know more before it can give a fix. "
-                    f"{hypothesis.question or _WHOLE_ERROR}"
-                ),
-            ),
+            fixes(hypothesis) or (_asking(hypothesis),),
         )
         for hypothesis in hypotheses
     )
     question = _question(hypotheses[0] if hypotheses else None, suspects[0])
     return Diagnosis(facts, findings, (question,) if question else ())
+
+
+def _asking(hypothesis: Hypothesis) -> Fix:
+    question = _question(hypothesis, hypothesis.suspect) or hypothesis.question or _WHOLE_ERROR
+    return Fix(f"envfit needs to know more before it can give a fix. {question}")
 
 
 def _hypotheses(suspect: Suspect, first: bool) -> list[Hypothesis]:
@@ -96,7 +96,7 @@ def _question(hypothesis: Hypothesis | None, suspect: Suspect) -> str:
     """The one thing to ask that would settle the most."""
     facts = suspect.facts
     if facts.examined:
-        return "" if facts.installs or hypothesis else "Which environment holds the framework?"
+        return "" if facts.installs or hypothesis else _WHERE
     if hypothesis is None:
         whole = "" if suspect.possible else _WHOLE_ERROR
         return _missing(suspect, bool(facts.gpus), suspect.is_known) or whole

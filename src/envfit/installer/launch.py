@@ -35,9 +35,10 @@ def prepare(command: Sequence[str], prefix: str | Path | None = None) -> Launch:
     folder = Path(os.path.realpath(Path(prefix).expanduser()))
     receipt = Receipt.read(folder)
     if receipt is None:
+        problem = "is not an environment that envfit built" if folder.exists() else "does not exist"
         raise InputError(
-            f"{folder} is not an environment that envfit built.",
-            hint="Build one with 'envfit install', or name it with --prefix.",
+            f"{folder} {problem}.",
+            hint="Build an environment with 'envfit install', or name one with --prefix.",
         )
     if receipt.prefix != str(folder):
         raise InputError(
