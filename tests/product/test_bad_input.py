@@ -102,3 +102,9 @@ def test_a_package_typed_as_for_pip_is_shown_its_option(envfit, command):
     result = envfit(f"{command} torch")
     assert result.code == 2
     assert result.err.endswith(f"envfit {command} --framework torch --with pandas\n")
+
+
+def test_add_in_an_empty_folder_says_how_to_start(envfit, tmp_path):
+    result = envfit("add numpy")
+    assert result.code == 2 and "envfit install --framework" in result.err
+    assert not (tmp_path / "envfit.toml").exists()

@@ -105,6 +105,11 @@ def _without_lock(job: Job, found: dict[Path, Receipt], rebuild: _Install) -> Ch
         request = team.request_of(inputs, folder, matrix)
         if not (request.frameworks or request.project or request.packages):
             raise InputError("That would leave nothing to install.")
+        if not (own or inputs.frameworks or inputs.project):
+            raise InputError(
+                "There is no project or environment here to add to.",
+                hint="Start one with: envfit install --framework torch --with PACKAGE",
+            )
         host = detect_host(matrix)
         solution = solved(request, members.machines_of(inputs.machines, matrix) or [host], matrix)
         path = own.path if own else folder / CONFIG
