@@ -1,4 +1,4 @@
-"""A stand-in for NVIDIA's driver on Linux: enough to list GPUs, never to run a kernel.
+"""A stand-in for NVIDIA's driver: enough to list GPUs, never to run a kernel.
 
     build(folder)
     variables = environment(folder, gpus=[("NVIDIA GeForce RTX 3090", "8.6")], driver="535.161.08")
@@ -40,6 +40,12 @@ def build(folder: Path, without: Iterable[str] = ()) -> Path:
     for name in ("libcuda.so", "libnvidia-ml.so.1"):
         shutil.copy(library, folder / name)
     return folder
+
+
+def build_dlls(folder: Path, compiler: str) -> None:
+    """Compile the libraries of Windows into `folder`, with a MinGW `compiler`."""
+    subprocess.run([compiler, "-shared", "-o", folder / "nvcuda.dll", SOURCE], check=True)
+    shutil.copy(folder / "nvcuda.dll", folder / "nvml.dll")
 
 
 def environment(

@@ -1,4 +1,4 @@
-/* A stand-in for NVIDIA's driver, built as libnvidia-ml.so.1 and as libcuda.so.1.
+/* A stand-in for NVIDIA's driver, built as NVML and as the CUDA driver's library.
  * It describes the GPUs that __init__.py puts in its variables, and runs no kernel. */
 #include <stdio.h>
 #include <stdlib.h>
