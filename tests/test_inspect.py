@@ -203,6 +203,7 @@ def test_a_frameworks_ptx_counts_where_cudnn_has_a_cubin(envfit, tmp_path):
     assert (found["targets"], found["gpus"][0]["support"]) == (["sm_80", "compute_90"], "jit")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs links, which few may make on Windows")
 def test_conda_packages_eggs_and_editable_builds_are_found_once_each(site, tmp_path, matrix):
     env, kernels = tmp_path / "env", library("sm_80")
     for path in (

@@ -98,7 +98,9 @@ def write_all(texts: Mapping[Path, str], *, executable: Path | None = None) -> N
                 target = path.resolve()  # write through a symlink, not over it
                 if target.exists() and not target.is_file():
                     raise InputError(f"Cannot write {path}: it is not a regular file.")
-                draft = drafts[path] = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+                # With a dot in front, a Samba share would hide it for good, and Python reads no
+                # hidden .pth file.
+                draft = drafts[path] = target.with_name(f"~{target.name}.{os.getpid()}.tmp")
                 cleanup.callback(draft.unlink, missing_ok=True)
                 draft.write_text(text, "utf-8", "surrogateescape", newline="\n")
                 mode = (target if target.exists() else draft).stat().st_mode

@@ -14,6 +14,7 @@ from envfit.errors import EnvfitError, InputError
 from envfit.indexes import conda
 
 slow = pytest.mark.slow
+SIGNALS = [getattr(signal, name) for name in ("SIGKILL", "SIGINT") if hasattr(signal, name)]
 # Runs envfit, and signals it and its children just before the call that it is told to.
 KILLER = """
 import os, pkgutil, sys
@@ -55,7 +56,7 @@ def test_a_kill_at_each_stage(server, command, install, plan, prefix, version):
 
 
 @slow
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("number", SIGNALS)
 @pytest.mark.parametrize("file", [".tar.bz2", ".whl"])
 def test_a_signal_to_envfit_alone_in_a_download(server, command, prefix, version, file, number):
     subprocess.run(command("1.0"), check=True, capture_output=True)
@@ -167,7 +168,7 @@ def test_an_install_says_when_another_has_the_cache(server, install, command, pl
 
 
 @slow
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("number", SIGNALS)
 def test_a_signal_during_the_check(server, prefix, version, number, tmp_path):
     overlay = server.folder / "overlay/toy.toml"
     rows = overlay.read_text().replace('"toy"', '"onnxruntime"').replace("toy==", "onnxruntime==")

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import ssl
 from pathlib import Path
@@ -14,7 +15,11 @@ from envfit.indexes import preferences, uv
 from envfit.indexes.settings import Settings
 
 M = "https://mirror.example"
-PIP, UV = ".config/pip/pip.conf", ".config/uv/uv.toml"
+PIP, OLD_PIP, UV = (
+    ("AppData/Roaming/pip/pip.ini", "pip/pip.ini", "AppData/Roaming/uv/uv.toml")
+    if os.name == "nt"
+    else (".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml")
+)
 
 
 @pytest.fixture
@@ -36,7 +41,7 @@ def write(home, monkeypatch):
     [
         (PIP, f"[global]\nindex-url = {M}/simple/", "pypi", f"{M}/simple"),
         (
-            ".pip/pip.conf",
+            OLD_PIP,
             f"[global]\nindex-url=x\n[install]\nIndex_URL: {M}/a%20b",
             "pypi",
             f"{M}/a%20b",
@@ -120,7 +125,7 @@ def test_wheels_are_for_macos_14_unless_this_mac_is_older(home, monkeypatch, own
 )
 def test_a_broken_file_is_named_but_not_quoted(write, name, text):
     write(name, text)
-    with pytest.raises(InputError, match=f"line 1 of .*{re.escape(name)}") as caught:
+    with pytest.raises(InputError, match=f"line 1 of .*{re.escape(str(Path(name)))}") as caught:
         Settings.load()
     assert "secret" not in caught.value.message + caught.value.detail
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from envfit.cli.main import COMMANDS
+from envfit.hardware.probes.system import native_platform
 
 SNAPSHOTS = sorted((Path(__file__).parent.parent / "snapshots").glob("*.txt"))
 ENVFIT = [sys.executable, "-m", "envfit"]
@@ -27,6 +28,8 @@ def test_wording(envfit, desk, path):
     result = envfit(prompt.removeprefix("$ envfit"))
     printed = f"{prompt}\n{result.out}--- stderr\n{result.err}--- exit {result.code}\n"
     printed = re.sub(r"\d{4}-\d\d-\d\d", "YYYY-MM-DD", printed)  # of the latest trial
+    if native_platform() != "linux-64":  # where the snapshots are made
+        printed = printed.replace("Next, on linux-64:", "Next:")
     if os.environ.get("ENVFIT_SNAPSHOTS") == "update":
         path.write_text(printed, "utf-8")
     assert printed == path.read_text("utf-8")

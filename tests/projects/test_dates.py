@@ -1,9 +1,12 @@
 """A repository's day, from real git histories."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
+
+pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ COMMIT = "1" * 40
     ("origin", "source"),
     [
         (None, "envfit==9.9"),
-        ({"url": "file:///my%20tools/envfit", "dir_info": {}}, "/my tools/envfit"),
+        ({"url": "file:///my%20tools/envfit", "dir_info": {}}, str(Path("/my tools/envfit"))),
         (
             {
                 "url": "https://me:secret@git.example/e",
@@ -63,6 +63,46 @@ def test_nothing_unsafe_is_written_and_nothing_of_the_users_is_replaced(frozen, 
 def test_shellcheck_finds_nothing(frozen, envfit, program, prefix):
     assert envfit("onboard --prefix", prefix).code == 0
     subprocess.run([program("shellcheck"), "setup.sh"], check=True)
+
+
+# Lists what a script uses that differs between releases of PowerShell.
+USES = """
+$wrong = $null
+$parser = [Management.Automation.Language.Parser]
+$tree = $parser::ParseFile("$PWD/setup.ps1", [ref]$null, [ref]$wrong)
+$nodes = $tree.FindAll({ $true }, $true)
+$own = ($nodes | Where-Object { $_.GetType().Name -eq 'FunctionDefinitionAst' }).Name
+$wrong.Message
+foreach ($node in $nodes) {
+    switch -Regex ($node.GetType().Name) {
+        '^CommandAst' { $node.GetCommandName() | Where-Object { $_ -notin $own } }
+        '^CommandParameterAst' { "-$($node.ParameterName)" }
+        'Ternary|PipelineChain' { $_ }
+        'Binary|Assignment' { "$($node.Operator)" | Where-Object { $_ -match 'Question' } }
+        'Member|Index' { if ($node.NullConditional) { 'NullConditional' } }
+        '^Variable' { "$node" | Where-Object { $_ -cmatch '^.(Is|PS)[A-Z]' } }
+    }
+}
+"""
+# Add a name here only once it is seen in the manual of Windows PowerShell 5.1.
+IN_5_1 = """ForEach-Object Join-Path New-Object Out-Null Pop-Location Push-Location Remove-Item
+Test-Path Write-Host -Force -LiteralPath -Recurse $PSScriptRoot"""
+
+
+@pytest.mark.slow
+def test_the_script_uses_only_what_windows_powershell_has(frozen, envfit, program):
+    def uses():
+        words = [program("pwsh", "powershell"), "-NoProfile", "-Command", USES]
+        quiet = os.environ | {"POWERSHELL_TELEMETRY_OPTOUT": "1"}
+        return set(subprocess.check_output(words, env=quiet, text=True).split())
+
+    assert envfit("onboard --prefix", ODD).code == 0
+    assert uses() == set(IN_5_1.split())
+    Path("setup.ps1").write_text("$a = $IsWindows ? 1 : 2; $a ??= ${a}?.b; $a && $a")
+    newer = (
+        "TernaryExpressionAst QuestionQuestionEquals NullConditional PipelineChainAst"
+    )
+    assert uses() == {"$IsWindows", *newer.split()}
 
 
 @pytest.mark.slow

@@ -1,11 +1,14 @@
+import os
 import struct
+import sys
+from pathlib import Path
 
 import pytest
 from packaging.version import Version
 
 from envfit.verifier.problems import TOLERANCE, _convolution, _matmul, losses, problems
-from envfit.verifier.reading import read_run, toolkit
-from envfit.verifier.runner import Run, Stage
+from envfit.verifier.reading import cuda_libraries, read_run, toolkit
+from envfit.verifier.runner import Run, Stage, run_probe
 
 IMPORTED = Stage(1, {"backend": "cuda", "has_cpu": True, "checks": [], "optional": []})
 
@@ -64,6 +67,23 @@ def test_a_library_that_was_only_logged_as_missing(log, missing):
     libraries = read_run(Run(stages, log), "tensorflow", 0, cpu=False)[1]
     expected = ("failed", f"It cannot load {missing}.") if missing else ("passed", "")
     assert (libraries.status, libraries.detail) == expected
+
+
+def test_a_log_is_read_whatever_its_encodings(tmp_path):
+    """On Windows, ONNX Runtime writes UTF-16 among Python's lines, which are in a code page."""
+    said = 'depends on "cudnn64_9.dll" which is missing'
+    code = f"import os; os.write(2, {said.encode('utf-16-le')}); raise OSError('Zo\\xeb')"
+    (tmp_path / "noisy.py").write_text(code)
+    variables = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONIOENCODING": "cp1252"}
+    job = {"imports": {"noisy": ["noisy"]}, "first": [], "device": None}
+    log = run_probe(Path(sys.executable), variables, job, 60, lambda *_: None).log
+    assert said in log and "OSError: Zo\xeb" in log
+
+
+def test_cudas_libraries_are_told_from_the_modules_named_after_them():
+    theirs = ("a/cublasLt64_12.dll", "a/libcudnn.so.9", "b/CUDNN64_8.DLL")
+    others = ("a/cublas.cp311-win_amd64.pyd", "a/nvrtc.cpython-311.so", "a/nvcuda.dll")
+    assert cuda_libraries(theirs + others) == theirs
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from envfit.binaries import containers, linking
 from envfit.binaries.identity import known_build
@@ -18,6 +17,7 @@ from envfit.binaries.names import is_library
 from envfit.binaries.source import Corrupt, Plain, Progress
 from envfit.binaries.summary import summarise
 from envfit.errors import InputError
+from envfit.indexes.records import local_path
 from envfit.matrices import Matrix
 from envfit.model.versions import canonical_name
 
@@ -153,9 +153,8 @@ def _recorded(site: Path) -> Iterator[_Unread]:
         origin = _record(info / "direct_url.json")
         # One that envfit made has its own libraries, whatever lies beside its source.
         if origin.get("dir_info") == {"editable": True} and not files:
-            from urllib.request import url2pathname  # slow to import
-
-            files |= _built_in_place(Path(url2pathname(urlsplit(str(origin.get("url"))).path)))
+            project = local_path(str(origin.get("url")))
+            files |= _built_in_place(project) if project else {}
         if files:
             yield _Unread(described(_text(info / "METADATA"), info.stem), files)
 

@@ -37,7 +37,9 @@ def command(prefix: str | None, as_json: bool, words: tuple[str, ...]) -> int:
     if sys.platform == "win32":
         # Ctrl-C reaches the command too, and how to end is its choice.
         signal.signal(signal.SIGINT, lambda *_: None)
-        return start(launch)
+        code = start(launch)
+        # A crash's status, such as 0xC0000005, survives `sys.exit` only as a signed number.
+        return code - 2**32 if code >= 2**31 else code
     # Becoming the command leaves nothing between it and a scheduler's signals. Python ignores
     # SIGPIPE, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -24,6 +24,7 @@ from envfit.matrices import Matrix, load_matrix
 from envfit.matrices.compiled import compiles, has_toolchain
 from envfit.model.machine import Json
 from envfit.model.plan import Plan
+from envfit.paths import unlimited
 
 if TYPE_CHECKING:
     from envfit.indexes.packages import Packages
@@ -190,7 +191,7 @@ class Job:
             spoilt = integrity.spoilt(installed, deviating)
             if not packages.mend(resolution, spoilt, deviating, fresh=last):
                 break
-            shutil.rmtree(folder)
+            shutil.rmtree(unlimited(folder))
             folder.mkdir()
         if self.plan.from_conda:
             from envfit.environments.recipes import require_kernels
@@ -237,9 +238,8 @@ def with_contents(receipt: Receipt, folder: Path, kept: Collection[str]) -> Rece
     overlaid = integrity.expected(theirs).keys() & integrity.expected(
         package for package in packages if package not in theirs
     )
-    files = {
-        path: inventory.sha256(folder / path) for path in overlaid if (folder / path).is_file()
-    }
+    places = {path: unlimited(folder / path) for path in overlaid}
+    files = {path: inventory.sha256(file) for path, file in places.items() if file.is_file()}
     records = {package.record for package in theirs}
     return replace(
         receipt,

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from envfit.environments.receipt import Receipt
 from envfit.indexes.inventory import Entry, Installed, sha256
+from envfit.paths import unlimited
 
 NATIVE = re.compile(r"\.(so(\.\d+)*|dylib|dll|pyd|a|lib)$")
 # uv changes these where it is asked for a release that conda has installed already.
@@ -43,7 +44,7 @@ def detach(folder: Path, paths: Iterable[str]) -> None:
 
     Native libraries stay shared: they are most of the bytes, and nobody edits them in place.
     """
-    for path in (folder / path for path in paths if not NATIVE.search(path)):
+    for path in (unlimited(folder / path) for path in paths if not NATIVE.search(path)):
         if (found := _stat(path)) and _is_linked(found):
             own = f"{path}.envfit"
             shutil.copy2(path, own)
@@ -54,14 +55,14 @@ def deviations(folder: Path, packages: Sequence[Installed]) -> dict[str, str]:
     """The real hash of each file that differs from its record, or whose record gives none."""
     found = {}
     for path, entries in expected(packages).items():
-        status = _stat(folder / path)
+        status = _stat(file := unlimited(folder / path))
         if status is None:
             found[path] = ABSENT
         elif stat.S_ISREG(status.st_mode):
             # Reading gigabytes of libraries would double the time of an install.
             if NATIVE.search(path) and any(entry.size == status.st_size for entry in entries):
                 continue
-            if (real := sha256(folder / path)) not in (entry.sha256 for entry in entries):
+            if (real := sha256(file)) not in (entry.sha256 for entry in entries):
                 found[path] = real
     return found
 
@@ -91,7 +92,7 @@ def condition(folder: Path, receipt: Receipt, packages: Sequence[Installed]) -> 
         for path in package.files:
             stated = (entry.sha256 for entry in entries[path])
             known = {receipt.files[path]} if path in receipt.files else set(filter(None, stated))
-            status = _stat(folder / path)
+            status = _stat(file := unlimited(folder / path))
             if status is None:
                 if known != {ABSENT}:
                     damage.setdefault(package.name, f"{package.name} lacks {path}")
@@ -99,7 +100,7 @@ def condition(folder: Path, receipt: Receipt, packages: Sequence[Installed]) -> 
             suspect = path in claims or status.st_mtime_ns >= since
             if not (known and suspect and stat.S_ISREG(status.st_mode)):
                 continue
-            if sha256(folder / path) in known:
+            if sha256(file) in known:
                 continue
             if path in claims:
                 damage[package.name] = f"{claims[path][0]} has overwritten {package.name}"

@@ -29,6 +29,7 @@ from envfit.matrices import Matrix
 from envfit.matrices.names import Names
 from envfit.model.plan import Plan
 from envfit.model.versions import package_of
+from envfit.paths import unlimited
 from envfit.workspace import LOCK
 
 DISCARD = "--discard-additions"
@@ -293,5 +294,5 @@ def _keeps(resolution: Resolution, limits: Iterable[str]) -> bool:
 
 def _uninstall(package: inventory.Installed, folder: Path, site: str) -> None:
     for path in package.files:
-        (folder / path).unlink(missing_ok=True)
+        unlimited(folder / path).unlink(missing_ok=True)
     shutil.rmtree(folder / site / package.record, ignore_errors=True)

@@ -18,6 +18,7 @@ from envfit.environments.receipt import Receipt
 from envfit.environments.user_files import Passage
 from envfit.errors import InputError
 from envfit.indexes.backend import Progress, Step
+from envfit.paths import unlimited
 
 # Seconds between tries of a rename: about ten in all.
 _PAUSES = [0.01 * 2**n for n in range(10)] if os.name == "nt" else []
@@ -92,7 +93,7 @@ class Staging:
                 with suppress(PermissionError):  # Windows, while a program of it runs
                     folder = folder.rename(self.beside(f"bin{secrets.token_hex(3)}"))
             if folder.name[:-6] == f"{self._stem}bin":
-                shutil.rmtree(folder, ignore_errors=True)
+                shutil.rmtree(unlimited(folder), ignore_errors=True)
 
     def _rescue(self, folder: Path) -> None:
         """Carry over the user's files that an environment has gained since it was last read."""

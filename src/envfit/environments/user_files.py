@@ -12,6 +12,7 @@ from envfit.environments.activation import STARTUP_FILES
 from envfit.environments.receipt import NAME, Receipt
 from envfit.indexes import inventory
 from envfit.indexes.inventory import Installed, is_bytecode
+from envfit.paths import unlimited
 
 # What envfit and the installers keep at fixed places.
 _BOOKKEEPING = (NAME, ".gitignore", ".lock", "CACHEDIR.TAG", "conda-meta/history")
@@ -22,7 +23,7 @@ def unowned(folder: Path, owned: Iterable[str]) -> Iterator[str]:
     known = {*owned, *_BOOKKEEPING}
 
     def walk(relative: str) -> Iterator[str]:
-        with os.scandir(folder / relative) as found:
+        with os.scandir(unlimited(folder / relative)) as found:
             entries = sorted(found, key=lambda entry: entry.name)
         # What an uninstall leaves empty would pass for a package.
         if relative and not entries and not re.search("site-packages/|__pycache__/", relative):
@@ -51,7 +52,7 @@ class Passage:
     """From one environment to another, whose `site-packages` may be for another Python."""
 
     def __init__(self, old: Path, new: Path, old_site: str = "", new_site: str = "") -> None:
-        self.old, self.new = old, new
+        self.old, self.new = unlimited(old), unlimited(new)
         self._sites = Path(old_site or new_site).as_posix(), Path(new_site or old_site).as_posix()
 
     def path(self, path: str) -> str:

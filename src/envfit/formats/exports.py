@@ -183,7 +183,7 @@ def conda_lock(stacks: Sequence[LockedStack], context: Context) -> str:
     with tempfile.TemporaryDirectory(prefix="envfit-") as folder:
         path = Path(folder, "conda-lock.yml")
         write_conda_lock_file(content, path, metadata_choices=None, include_help_text=False)
-        return _render("conda-lock", stacks, context, body=path.read_text())
+        return _render("conda-lock", stacks, context, body=path.read_text("utf-8"))
 
 
 def _conda_lock_entries(stack: LockedStack, context: Context) -> Iterator[dict[str, Any]]:

@@ -5,14 +5,13 @@ import re
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from envfit import files
 from envfit.credentials import redact
 from envfit.errors import InputError
 from envfit.formats import checksums
 from envfit.formats.render import render
+from envfit.indexes.records import local_path
 from envfit.locks.text import read_lock
 from envfit.model.machine import Json
 from envfit.workspace import LOCK
@@ -98,8 +97,8 @@ def own_source() -> str:
     parts = [f"subdirectory={origin['subdirectory']}"] if origin.get("subdirectory") else []
     if vcs := origin.get("vcs_info"):
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    elif url.startswith("file:"):
-        return str(Path(url2pathname(urlsplit(url).path), origin.get("subdirectory", "")))
+    elif path := local_path(url):
+        return str(path / origin.get("subdirectory", ""))
     elif sha256 := origin.get("archive_info", {}).get("hashes", {}).get("sha256"):
         parts.insert(0, f"sha256={sha256}")
     return f"envfit @ {url}#{'&'.join(parts)}".removesuffix("#")

@@ -19,6 +19,7 @@ from envfit.indexes.records import Resolution, recall
 from envfit.indexes.settings import Settings
 from envfit.indexes.uv import cache_folder, variables
 from envfit.model.machine import Json
+from envfit.paths import unlimited
 
 # Nothing else in the folder is envfit's.
 _PARTS = {
@@ -64,9 +65,8 @@ def survey(settings: Settings, freed: int | None = None) -> Cache:
 
 
 def _size(folders: Iterable[Path]) -> int:
-    files = (
-        Path(parent, name) for one in folders for parent, _, names in os.walk(one) for name in names
-    )
+    walked = (step for folder in folders for step in os.walk(unlimited(folder)))
+    files = (Path(parent, name) for parent, _, names in walked for name in names)
     return sum({info.st_ino: info.st_size for info in map(Path.lstat, files)}.values())
 
 
@@ -110,6 +110,6 @@ def _touched(path: Path) -> float:
 
 def _delete(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        shutil.rmtree(unlimited(path))
     else:
         path.unlink()

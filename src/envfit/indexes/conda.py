@@ -25,6 +25,7 @@ from envfit.model.machine import Json
 from envfit.model.plan import Plan
 from envfit.model.platforms import wheel_platform
 from envfit.model.versions import minor
+from envfit.paths import unlimited
 from envfit.tracing import Trace
 
 _WORKER = Path(__file__).parent / "standalone" / "conda_worker.py"
@@ -34,6 +35,11 @@ _TRIES = 3
 # Seconds for which the channel may be silent.
 _PATIENCE = PATIENCE
 _NETWORK = re.compile(r"failed to fetch|error sending request|could not find subdir|status", re.I)
+# On these systems rattler leaves certificates to the system, and never reads SSL_CERT_FILE.
+_OWN_STORE = {
+    "win32": "Add your network's certificate to Windows with 'certutil -user -addstore Root FILE'",
+    "darwin": "Add your network's certificate in Keychain Access and set it to Always Trust",
+}
 
 
 class Rattler:
@@ -103,7 +109,7 @@ class Rattler:
                     raise
             self._progress(Step("  The connection dropped; trying again"))
             self.close()
-            shutil.rmtree(folder, ignore_errors=True)
+            shutil.rmtree(unlimited(folder), ignore_errors=True)
             self._worker = self._start()
         # conda knows an environment by this file.
         (folder / "conda-meta" / "history").touch()
@@ -113,7 +119,8 @@ class Rattler:
             shutil.rmtree(self._unpacked(package), ignore_errors=True)
 
     def _unpacked(self, package: CondaPackage) -> Path:
-        return self._settings.cache / "conda" / f"{package.name}-{package.version}-{package.build}"
+        name = f"{package.name}-{package.version}-{package.build}"
+        return unlimited(self._settings.cache / "conda" / name)
 
     def _ask(self, action: str, resolution: Resolution, **details: object) -> Any:
         request = {"action": action, "packages": resolution.to_json()["conda"], **details}
@@ -169,7 +176,7 @@ class Rattler:
             return InputError("A conda package is not written as conda would.", detail=detail)
         self._check_channel(answers=False)
         if kind in ("GatewayError", "LookupError", "TimeoutError") or _NETWORK.search(text):
-            return self._settings.unreachable(CHANNEL, detail)
+            return self._settings.unreachable(CHANNEL, detail, _OWN_STORE.get(sys.platform, ""))
         if kind == "SolverError":
             return EnvfitError(
                 f"The packages from {CHANNEL} cannot be resolved.",

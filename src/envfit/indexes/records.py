@@ -5,6 +5,7 @@ paths and lines of requirements, so what an index or a file says comes in throug
 """
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -198,7 +199,10 @@ def local_path(url: str) -> Path | None:
         return None
     from urllib.request import url2pathname
 
-    return Path(url2pathname(urlsplit(url).path))
+    _, host, path, *_ = urlsplit(url)
+    # A folder on a network drive has its server's name.
+    is_share = os.name == "nt" and host not in ("", "localhost") and not host.endswith(":")
+    return Path(url2pathname(f"//{host}{path}" if is_share else path))
 
 
 def portable(url: str, root: Path | None = None) -> str:

@@ -108,8 +108,8 @@ class Settings:
         """Where to ask the index `name`, with no slash at the end."""
         return self.mirrors.get(name, default).rstrip("/")
 
-    def unreachable(self, name: str, detail: str = "") -> UndecidedError:
-        """The error for an index that gave no answer."""
+    def unreachable(self, name: str, detail: str = "", to_trust: str = "") -> UndecidedError:
+        """The error for an index that gave no answer. `to_trust` is for a client's own way."""
         if self.offline:
             return UndecidedError(
                 f"The cache lacks something from the index '{name}'.",
@@ -120,7 +120,7 @@ class Settings:
         if status := re.search(r"\b(401 Unauthorized|403 Forbidden|40[13] Client Error)", detail):
             return self.refusing(name, f"refuses the request ({status[1][:3]})", detail)
         advice = (
-            "Name your network's certificate bundle in SSL_CERT_FILE"
+            (to_trust or "Name your network's certificate bundle in SSL_CERT_FILE")
             if "certificate" in detail.lower()
             else "Check the network and the proxy"
         )

@@ -1,6 +1,5 @@
 """`init` and `machines`: what a team needs, and on which machines."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from envfit.matrices import Matrix
 from envfit.model.machine import Json, Machine
 from envfit.model.request import SWITCHES, Request
 from envfit.model.versions import package_of
+from envfit.paths import relative
 from envfit.projects.find import has_project
 from envfit.projects.request import read_indexes, request
 from envfit.projects.specs import read_day, read_names
@@ -136,7 +136,7 @@ def with_flags(
     if unknown := switches.keys() - set(SWITCHES):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if project is not None:
-        project = Path(os.path.relpath(Path(project).expanduser(), folder)).as_posix()
+        project = relative(Path(project).expanduser(), folder)
     given: Json = {
         "frameworks": tuple(" ".join(text.split()) for text in frameworks),
         "dependencies": tuple(" ".join(text.split()) for text in packages),

@@ -13,6 +13,7 @@ from envfit.model.indexes import FurtherIndex, is_under
 from envfit.model.project import IndexLine, LeftOut
 from envfit.model.requirement import Place, Requirement
 from envfit.model.versions import canonical_name
+from envfit.paths import relative
 from envfit.projects import find, own
 from envfit.projects.files import conda, locks, pyproject, requirements, setuptools, tables
 from envfit.projects.files.declared import COUNT_LIMIT, Declared, Local, broken, shown, with_wheel
@@ -109,7 +110,7 @@ class Gatherer:
         return conda.is_export(read_text(path, SIZE_LIMIT))
 
     def _name(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.root)).as_posix()
+        return relative(path, self.root)
 
     def _load(
         self,

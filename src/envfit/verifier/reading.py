@@ -30,7 +30,8 @@ _NO_GPU = re.compile(
 
 
 def cuda_libraries(paths: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({path for path in paths if re.match(f"lib{_CUDA}", PurePath(path).name)}))
+    pattern = re.compile(rf"lib{_CUDA}|(?i:{_CUDA}[\w-]*\.dll$)")
+    return tuple(sorted({path for path in paths if pattern.match(PurePath(path).name)}))
 
 
 def read_run(run: Run, framework: str, gpu: int | None, cpu: bool) -> list[Check]:

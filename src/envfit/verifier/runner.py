@@ -61,7 +61,8 @@ def run_probe(
                 command,
                 cwd=folder,
                 # PYTHONSAFEPATH would keep the probe from the modules beside it.
-                env={key: value for key, value in variables.items() if key != "PYTHONSAFEPATH"},
+                env={key: value for key, value in variables.items() if key != "PYTHONSAFEPATH"}
+                | {"PYTHONIOENCODING": "utf-8"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -75,7 +76,8 @@ def run_probe(
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(5)
                 log.seek(max(0, log.seek(0, 2) - _LOG_LIMIT))
-                trace.output(printed := log.read().decode(errors="replace"))
+                # On Windows, ONNX Runtime's own lines are UTF-16.
+                trace.output(printed := log.read().replace(b"\0", b"").decode(errors="replace"))
                 trace.ended(code)
             return Run(stages, printed, mapped)
 

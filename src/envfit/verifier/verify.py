@@ -45,7 +45,8 @@ def run_checks(
     # What envfit built must work with no activation.
     activation = Activation(dict(os.environ)) if receipt else activate(environment)
     if not on_gpu:
-        activation.variables["CUDA_VISIBLE_DEVICES"] = ""
+        # On Windows, an empty variable is the same as none.
+        activation.variables["CUDA_VISIBLE_DEVICES"] = "-1"
     promised = _promised(receipt, matrix) if receipt and on_gpu and not cpu else None
     hosts = hosts_of(detect_host(matrix), matrix) if on_gpu and not cpu else []
     others = [h for h in hosts if h.archs and any(card.gpu.visible for card in h.cards)]

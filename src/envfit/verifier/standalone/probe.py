@@ -58,7 +58,14 @@ class Reporter:
 
 
 def mapped() -> List[str]:
-    """The shared libraries in this process, on Linux."""
+    """The shared libraries in this process, on Linux and Windows."""
+    if sys.platform == "win32":
+        kernel = ctypes.WinDLL("kernel32")
+        modules, size = (ctypes.c_void_p * 4096)(), ctypes.c_uint()
+        own, name = ctypes.c_void_p(-1), ctypes.create_unicode_buffer(32768)
+        kernel.K32EnumProcessModules(own, modules, ctypes.sizeof(modules), ctypes.byref(size))
+        found = map(ctypes.c_void_p, filter(None, modules))
+        return sorted(name.value for m in found if kernel.GetModuleFileNameW(m, name, len(name)))
     maps = Path("/proc/self/maps")
     lines = os.fsdecode(maps.read_bytes()).splitlines() if maps.exists() else []
     return sorted({line.split(None, 5)[-1] for line in lines if ".so" in line})
