@@ -12,6 +12,8 @@ import hashlib
 import io
 import json
 import re
+import ssl
+import subprocess
 import sys
 import tarfile
 import threading
@@ -77,6 +79,20 @@ def _tar(members, compression):
             entry.size, entry.mode = len(_bytes(content)), 0o755
             archive.addfile(entry, io.BytesIO(_bytes(content)))
     return buffer.getvalue()
+
+
+def private_authority(folder):
+    """What a server needs to speak TLS, under an authority that is written to `ca.pem`."""
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
+    leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    for more in (
+        "-subj /CN=lab -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
+        f"-subj /CN=mirror -keyout key.pem -out leaf.pem -CA ca.pem -CAkey ca.key {leaf}",
+    ):
+        subprocess.run(f"{request} {more}".split(), cwd=folder, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "leaf.pem", folder / "key.pem")
+    return tls
 
 
 class Loopback:

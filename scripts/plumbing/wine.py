@@ -23,15 +23,18 @@ class Wine:
     def __init__(self, folder: Path) -> None:
         self.folder, self.drive = folder, folder / "drive_c"
         self.system = self.drive / "windows/system32"
+        self.base = self.drive / "Python/python.exe"
         self.python = self.drive / "tool/Scripts/python.exe"
         self.envfit = self.python.with_name("envfit.exe")
+        # What commands have said, for when one of them disappoints.
+        self.transcript = ""
         kept = {k: v for k, v in os.environ.items() if k in ("HOME", "PATH", "USER")}
         self.variables = kept | {
             "LANG": "C.UTF-8",
             "WINEPREFIX": str(folder),
             "WINEDEBUG": "-all",
             # conda-forge's Python has Microsoft's C runtime. Wine's lacks what NumPy calls.
-            "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
+            "WINEDLLOVERRIDES": "ucrtbase=n,b;winemenubuilder.exe,winedbg.exe=",
         }
         if bundle := os.environ.get("SSL_CERT_FILE"):
             self.variables |= dict.fromkeys(("SSL_CERT_FILE", "PIP_CERT"), self.name(Path(bundle)))
@@ -60,8 +63,9 @@ class Wine:
             errors="replace",
             timeout=_PATIENCE,
         )
+        self.transcript += f"$ {' '.join(map(str, words))}\n{done.stderr}{done.stdout}"
         if check and done.returncode:
-            sys.exit(f"{' '.join(map(str, words))} failed:\n{done.stdout}{done.stderr}")
+            sys.exit(f"{self.transcript}That failed.")
         return done
 
     def conda(self, name: str, *specs: str) -> Path:
@@ -85,7 +89,7 @@ class Wine:
         # Only Linux can have both this and Lib.
         shutil.rmtree(base / "lib", ignore_errors=True)
         if not self.python.exists():
-            self.run(base / "python.exe", "-m", "venv", self.python.parent.parent, check=True)
+            self.run(self.base, "-m", "venv", self.python.parent.parent, check=True)
         pip = [self.python, "-m", "pip", "install", "--quiet"]
         self.run(*pip, "--force-reinstall", "--no-deps", wheel := self.wheel(), check=True)
         self.run(*pip, wheel, check=True)
@@ -99,11 +103,13 @@ def windows(folder: Path) -> Iterator[Wine]:
     wine = Wine(folder)
     folder.mkdir(parents=True, exist_ok=True)
     quiet = {"env": wine.variables, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    # Started here, its services hold no command's pipes open.
+    # The first command starts Wine's services, which would hold its pipes open.
     subprocess.run(["wineserver", "--persistent"], **quiet)
     try:
-        subprocess.run(["wine", "wineboot", "--init"], check=True, **quiet)
-        subprocess.run(["wine", "winecfg", "/v", "win10"], check=True, **quiet)
+        no_screen = ["reg", "add", r"HKCU\Software\Wine\Drivers", "/v", "Graphics", "/d", "null"]
+        first = quiet | {"env": wine.variables | {"WINEDLLOVERRIDES": "mscoree,mshtml="}}
+        subprocess.run(["wine", *no_screen, "/f"], check=True, **first)
+        wine.run("winecfg", "/v", "win10", check=True)
         wine._furnish()
         with _channel() as address:
             wine.variables["ENVFIT_MIRROR"] = f"conda-forge={address}"

@@ -7,7 +7,6 @@ import platform
 import shlex
 import shutil
 import socket
-import ssl
 import subprocess
 import sys
 import zipfile
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import pytest
 import shapes
-from loopback import SITE, Loopback, make_wheel
+from loopback import SITE, Loopback, make_wheel, private_authority
 
 from envfit.environments import staging
 from envfit.hardware.probes.system import native_platform
@@ -92,16 +91,7 @@ def test_pips_proxy_and_condas_mirror(toy, server, home, monkeypatch, version):
 @pytest.mark.parametrize("setting", ["PIP_CERT", "PIP_TRUSTED_HOST"])
 @pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
 def test_a_mirror_with_a_private_certificate(toy, server, monkeypatch, tmp_path, setting):
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
-    leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-    for more in (
-        "-subj /CN=lab -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
-        f"-subj /CN=mirror -keyout key.pem -out leaf.pem -CA ca.pem -CAkey ca.key {leaf}",
-    ):
-        subprocess.run(f"{request} {more}".split(), check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain("leaf.pem", "key.pem")
-    with Loopback(tmp_path, tls) as secure:
+    with Loopback(tmp_path, private_authority(tmp_path)) as secure:
         secure.files, secure.pages, secure.repodata = server.files, server.pages, server.repodata
         flags = [*secure.flags, f"--mirror=toyshop={secure.extra}"]
         untrusted = toy("3.0", *flags)

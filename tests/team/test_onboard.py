@@ -99,9 +99,7 @@ def test_the_script_uses_only_what_windows_powershell_has(frozen, envfit, progra
     assert envfit("onboard --prefix", ODD).code == 0
     assert uses() == set(IN_5_1.split())
     Path("setup.ps1").write_text("$a = $IsWindows ? 1 : 2; $a ??= ${a}?.b; $a && $a")
-    newer = (
-        "TernaryExpressionAst QuestionQuestionEquals NullConditional PipelineChainAst"
-    )
+    newer = "TernaryExpressionAst QuestionQuestionEquals NullConditional PipelineChainAst"
     assert uses() == {"$IsWindows", *newer.split()}
 
 
