@@ -126,6 +126,10 @@ def tensor(values, dtype, device):
     return Tensor(values, device)
 
 
+def empty(size, device):
+    raise RuntimeError(f"CUDA out of memory. Tried to allocate {size * 4 >> 30} GiB.")
+
+
 nn = Namespace(functional=Namespace(conv2d=Tensor.conv2d, mse_loss=lambda x, y: x))
 optim = Namespace(SGD=lambda weights, lr: weights[0])
 jit = Namespace(trace=lambda function, example: Tensor.wave)

@@ -38,7 +38,7 @@ class Framework(NamedTuple):
     version: str | None = None
     backend: str | None = None
     gpus: tuple[Device, ...] = ()
-    # The paths of the CUDA libraries that it loaded, on Linux.
+    # The paths of the CUDA libraries that it loaded, on Linux and Windows.
     libraries: tuple[str, ...] = ()
 
     @property
