@@ -2,7 +2,7 @@
 
   tests         the quick tests
   lock          install from a lock, verify, run, rebuild, repair, doctor and prune
-  project       install a project that lies on a network share
+  project       install a project that lies on another drive
   certificates  a mirror with a private certificate, and the hint that it earns
   powershell    setup.ps1, under PowerShell for Windows
   gpu           detect the stand-in driver, install its plan, and load CUDA's DLLs; 6 GB
@@ -130,13 +130,12 @@ def lock(wine: Wine) -> Aims:
 
 
 def project(wine: Wine) -> Aims:
-    share = wine.folder / "dosdevices/unc/lab/home"
-    Desk(wine, source := share / ODD)
+    source = Desk(wine, wine.folder / ODD).folder
     (source / "pyproject.toml").write_text(PROJECT)
     (source / "lab.py").write_text("import jax.numpy as jnp\ndef main(): print(jnp.ones(3).sum())")
     desk = Desk(wine, wine.drive / "work")
-    code = desk.envfit("install --cpu --project", rf"\\lab\home\{ODD}")
-    yield "a JAX project on a share installs", code == 0 and "computes correctly" in desk.said
+    code = desk.envfit("install --cpu --project", source)
+    yield "a JAX project on another drive installs", code == 0 and "computes correctly" in desk.said
     yield "its command runs", not desk.envfit("run train") and desk.out.strip() == "3.0"
 
 

@@ -6,6 +6,7 @@ What the build made, compiled or written, goes into the environment.
 import base64
 import hashlib
 import json
+import os
 import re
 import shutil
 import zipfile
@@ -63,7 +64,7 @@ def rewritten(wheel: Path, source: Path, into: Path) -> Path:
     kept |= {f"{BUILT}/{stem}/{name}": members[name] for name in made}
     found = ((_MODULE.fullmatch(name), name) for name in made)
     modules = {m[1].replace("/", "."): f"{BUILT}/{stem}/{name}" for m, name in found if m}
-    lines = [*map(str, roots)]
+    lines = [*map(_on_path, roots)]
     if (source / "__init__.py").exists():
         # A package's own setup.py is run with `build_ext --inplace`, which builds into the package.
         lines, package = [], ".".join(_packages(source))
@@ -86,6 +87,13 @@ def rewritten(wheel: Path, source: Path, into: Path) -> Path:
         ).items():
             archive.writestr(name, content)
     return into / wheel.name
+
+
+def _on_path(folder: Path) -> str:
+    """A line in ASCII: Python may read a .pth file in a Windows code page, or in the C locale."""
+    if str(folder).isascii():
+        return str(folder)
+    return f"import os, sys; sys.path.append(os.fsdecode({os.fsencode(folder)!r}))"
 
 
 def _roots(names: list[str], source: Path) -> list[Path]:
