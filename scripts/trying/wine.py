@@ -173,8 +173,7 @@ def powershell(wine: Wine) -> Aims:
     built = (desk.folder / "our énv/python.exe").exists()
     yield "setup.ps1 builds and proves", code == 0 and built and "computes correctly" in desk.said
     yield "it runs again, and fetches nothing", not setup("--cpu") and "Fetching" not in desk.said
-    (desk.folder / "envfit.lock").write_text("[")
-    text = report.read_text("utf-8") if setup("--project Zoë") and report.exists() else ""
+    text = report.read_text("utf-8") if setup("--gpu Zoë") and report.exists() else ""
     yield "a failure leaves a report, with its accents", "Zoë" in text and '"win-64"' in text
 
 
