@@ -85,7 +85,8 @@ def test_the_probe_lists_the_dlls_that_are_loaded():
 
 def test_run_ends_with_the_status_of_a_crash(tmp_path):
     startup = {"env": {}, "flags": {}, "path": [], "cards": []}
-    Receipt(str(tmp_path.resolve()), [], False, "", "", "", [], [], startup, {}).write(tmp_path)
+    (tmp_path / "conda-meta").mkdir()
+    Receipt(str(tmp_path.resolve()), [], False, "", "", "Lib", [], [], startup, {}).write(tmp_path)
     crash = [sys.executable, "-c", "import ctypes; ctypes.windll.kernel32.ExitProcess(0xC0000005)"]
     run = [sys.executable, "-m", "envfit", "run", "--prefix", tmp_path, "--", *crash]
     assert subprocess.call(run) == 0xC0000005

@@ -16,7 +16,7 @@ MINGW = "x86_64-w64-mingw32-gcc"
 PYTHON = "3.11"
 # Rust's standard library imports this, and Wine before 9 lacks it.
 _RANDOM = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
-_PATIENCE = 1800
+_PATIENCE = 1200
 
 
 class Wine:
@@ -111,6 +111,7 @@ def windows(folder: Path) -> Iterator[Wine]:
         subprocess.run(["wine", *no_screen, "/f"], check=True, **first)
         wine.run("winecfg", "/v", "win10", check=True)
         wine._furnish()
+        wine.transcript = ""
         with _channel() as address:
             wine.variables["ENVFIT_MIRROR"] = f"conda-forge={address}"
             yield wine
