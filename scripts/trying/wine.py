@@ -86,8 +86,11 @@ def tests(wine: Wine) -> Aims:
         if (ROOT / name).is_file():
             (desk.folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, desk.folder / name)
-    code = desk.run(wine.base, "scripts/test", "-rfE", "--tb=short", "--color=no")
-    yield f"lint, types and the quick tests pass ({desk.out.splitlines()[-1]})", code == 0
+    set_up = "from plumbing.checkout import set_up; set_up('dev')"
+    wine.run(wine.base, "-c", set_up, cwd=desk.folder / "scripts", check=True)
+    pytest = ["-q", "-rfE", "--tb=short", "--color=no", "-n2", "-m", "not slow"]
+    code = desk.run(desk.folder / ".venv/Scripts/pytest.exe", *pytest)
+    yield f"the quick tests pass ({desk.out.splitlines()[-1]})", code == 0
 
 
 def lock(wine: Wine) -> Aims:
