@@ -78,7 +78,7 @@ def test_one_source_file_with_fewer_targets_gets_a_warning(inspected):
     (gpu,) = inspected(
         {"a.so": elf(fatbin("sm_70 sm_80", payload=900) + fatbin("sm_70", payload=900))}
     )["gpus"]
-    assert "In 1 of the 2 fat binaries of a.so" in gpu["warnings"][0]
+    assert "In 1 of the 2 groups of kernels of a.so" in gpu["warnings"][0]
 
 
 def test_a_build_for_one_gpu_is_not_widened_by_nccl_or_the_linkers_stub(inspected):
@@ -129,7 +129,7 @@ def test_a_gpu_of_unknown_capability_stays_unknown(tmp_path, matrix):
     [
         ({"ops.py": b"import triton"}, "no CUDA kernels that can be read"),
         ({"ops.so": elf(needs=["libnvrtc.so.12"])}, "at run time"),
-        ({"ops.so": library("sm_80", kind=8)}, "no cubin and no PTX"),
+        ({"ops.so": library("sm_80", kind=8)}, "no finished kernels"),
     ],
 )
 def test_kernels_that_cannot_be_read_are_unknown(inspected, files, why):
@@ -152,13 +152,13 @@ def test_text(envfit, tmp_path):
         1,
         """\
 ops 1.0
-  serves    sm_75 sm_80 compute_80
+  runs on   sm_75 sm_80 compute_80
   PTX       8.0
   needs     libcudart.so.12
 
   ops/ [2J_C.so
-    serves    sm_75 sm_80 compute_80
-    in part   sm_90a
+    runs on   sm_75 sm_80 compute_80
+    partly on sm_90a
     PTX       8.0
     needs     libcudart.so.12
     2 x       sm_75 sm_80 compute_80 (0.0 MB, PTX 8.0)
@@ -166,7 +166,7 @@ ops 1.0
 
 GeForce RTX 3090 (8.6): native
 GeForce GTX 1080 (6.1): none
-  ops/ [2J_C.so does not serve Pascal (6.1), only sm_75 sm_80 compute_80.
+  ops/ [2J_C.so does not support Pascal (6.1), only sm_75 sm_80 compute_80.
 """,
     )
 
@@ -193,7 +193,7 @@ def test_in_an_environment_cudnn_decides_and_nccl_only_warns(envfit, site):
     assert (pascal["support"], pascal["library"]) == ("none", "nvidia/libcudnn_ops.so.9")
     assert turing["support"] == "native"
     assert "libnccl.so.2" in turing["warnings"][0]
-    assert "env as a whole\n  serves    sm_75 sm_80\n" in envfit("inspect env --gpu 7.5").out
+    assert "env as a whole\n  runs on   sm_75 sm_80\n" in envfit("inspect env --gpu 7.5").out
 
 
 def test_a_frameworks_ptx_counts_where_cudnn_has_a_cubin(envfit, tmp_path):
@@ -263,7 +263,7 @@ def test_a_plain_folder_is_one_package(envfit, site):
         ("gone.whl", "does not exist"),
         ("~nobody-here/a.so", "does not exist"),
         ("torch==", "neither a file nor"),
-        ("https://me:secret@host.invalid/a.whl", "does not inspect an address"),
+        ("https://me:secret@host.invalid/a.whl", "cannot inspect a URL"),
         (os.devnull, "not a regular file"),
     ],
 )

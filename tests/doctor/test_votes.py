@@ -134,7 +134,7 @@ def test_only_the_findings_know_of_the_votes():
                 r"import .*\bvotes\b"
                 r"|\.votes\b"
             ),
-            path.read_text(),
+            path.read_text("utf-8"),
         )
     ]
     assert users == ["findings.py"]

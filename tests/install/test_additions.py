@@ -179,7 +179,7 @@ def test_a_lock_wins_over_a_change_by_hand_and_keeps_the_rest(envfit, server, pi
     result = envfit(install).json
     assert (result["action"], version("six"), version("extra")) == ("installed", "1.0", "1.0")
     assert result["warnings"] == [
-        "Of what was installed by hand, six 2.0 becomes 1.0, since envfit.lock decides."
+        "Among the packages that you added, six 2.0 becomes 1.0, since envfit.lock decides."
     ]
     assert envfit(install).json["action"] == "unchanged"
 

@@ -151,7 +151,9 @@ def test_a_dry_run_lists_the_packages_of_any_platform(toy, server, prefix):
     result = toy("1.0", "--dry-run", "--platform=win-64")
     assert result.code == 0 and "six-1.0-py3-none-any.whl" in result.out
     assert not prefix.parent.exists()
-    assert "which this machine is not" in " ".join(toy("1.0", "--platform=win-64").err.split())
+    assert "not for this machine's platform" in " ".join(
+        toy("1.0", "--platform=win-64").err.split()
+    )
 
 
 @slow

@@ -192,7 +192,7 @@ class _Case(NamedTuple):
             return GpuSupport(gpu, "jit", library, text)
         others = " (like its alternatives)" if part.choices[1:] else ""
         served = " ".join(map(str, part.targets))
-        text = f"{library}{others} does not serve {chip}, only {served}."
+        text = f"{library}{others} does not support {chip}, only {served}."
         return GpuSupport(gpu, "none", library, text, shortfall(part.targets, self.capability))
 
     def _promised(self) -> Reach:
@@ -249,7 +249,7 @@ class _Case(NamedTuple):
                 "first use."
             )
             return GpuSupport(self.card.gpu, "jit", library, text)
-        text = f"{self.package.title} uses {library}, which does not serve {chip}."
+        text = f"{self.package.title} uses {library}, which does not support {chip}."
         cause = shortfall(choice.targets, self.capability)
         return GpuSupport(self.card.gpu, "none", library, text, cause)
 
@@ -275,7 +275,9 @@ class _Case(NamedTuple):
                 lacking = [g for g in groups if self.reach(g.targets).support == "none"]
                 count, size = sum(g.count for g in groups), sum(g.size for g in groups)
                 if count < _SMALL and sum(g.size for g in lacking) >= size * _NOTABLE_SHARE:
-                    share = f"{sum(group.count for group in lacking)} of the {count} fat binaries"
+                    share = (
+                        f"{sum(group.count for group in lacking)} of the {count} groups of kernels"
+                    )
                     yield f"In {share} of {library.name} there is nothing for {chip}."
 
 
@@ -290,7 +292,7 @@ def why_unknown(package: Package, build: Artifact | None) -> str | None:
     if any("nvrtc" in name.lower() for name in package.needs):
         return f"{package.title} compiles its kernels at run time."
     if any(library.groups for library in package.libraries):
-        return f"{package.title} has no cubin and no PTX; its kernels are linked at run time."
+        return f"{package.title} has no finished kernels; they are linked at run time."
     return (
         f"{package.title} has no CUDA kernels that can be read. It may need none, compile them "
         "at run time, keep them compressed whole, or take them from another package."

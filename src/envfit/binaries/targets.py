@@ -51,7 +51,7 @@ def _read(path: Path, matrix: Matrix, progress: Progress | None) -> Sequence[Pac
 
 def _release(text: str) -> Pin:
     if "://" in text:  # it may hold a password, so it is not repeated
-        raise InputError("envfit does not inspect an address.", hint="Download the file first.")
+        raise InputError("envfit cannot inspect a URL.", hint="Download the file first.")
     try:
         pin = Pin.parse(text.strip())
     except ValueError:

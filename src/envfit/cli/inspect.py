@@ -104,7 +104,7 @@ def _show(result: Inspection, groups: bool) -> None:
     if several:
         output.line(f"{result.target} as a whole", bold=True)
         served = _words((*result.targets, *result.archs)) or ("" if result.unknown else "no GPU")
-        _rows([("serves", served), ("unknown", result.unknown or "")])
+        _rows([("runs on", served), ("unknown", result.unknown or "")])
         output.line()
     for verdict in result.gpus:
         _verdict(verdict, named=len({other.machine for other in result.gpus}) > 1)
@@ -122,7 +122,7 @@ def _summary(package: Package, unknown: str | None) -> list[tuple[str, str]]:
     served = _words((*package.targets, *package.archs))
     served = served or ("unknown" if package.libraries or unknown else "no GPU")
     return [
-        ("serves", served),
+        ("runs on", served),
         ("PTX", str(package.ptx or "") if "compute" in served else ""),
         ("needs", _words(package.needs)),
         ("requires", _words(line.partition(";")[0].replace(" ", "") for line in package.requires)),
@@ -142,8 +142,8 @@ def _details(library: Binary, groups: bool) -> list[tuple[str, str]]:
     extra = [target for target in library.holds if target not in library.serves]
     special = {arch for archs, _ in library.bundles for arch in archs} - {*library.archs}
     rows = [
-        ("serves", _words((*library.serves, *library.archs)) or "unknown"),
-        ("in part", _words((*extra, *sorted(special)))),
+        ("runs on", _words((*library.serves, *library.archs)) or "unknown"),
+        ("partly on", _words((*extra, *sorted(special)))),
         ("PTX", _words(library.ptx_versions)),
         ("needs", _words(library.needs)),
     ]

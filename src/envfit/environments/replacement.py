@@ -41,9 +41,9 @@ FitCompanions = Callable[[Plan, Sequence[str]], Plan | None]
 def cannot_keep(prefix: Path, reasons: Sequence[str]) -> EnvfitError:
     more = [f"And {len(reasons) - _SHOWN} more."] if len(reasons) > _SHOWN else []
     return EnvfitError(
-        f"Rebuilding {prefix} would lose something of yours, so it is left as it was.",
+        f"Rebuilding {prefix} would lose what you added to it, so nothing was changed.",
         detail="\n".join([*reasons[:_SHOWN], *more]),
-        hint=f"Move or remove that, use another --prefix, or add {DISCARD} to do without it.",
+        hint=f"Move or remove what is listed, use another --prefix, or add {DISCARD} to drop it.",
         cause="would-lose-work",
     )
 
@@ -77,7 +77,7 @@ class Replacement:
         self.job.resolve(packages)  # if the plan itself has no answer, that is the error
         assert first
         names = ", ".join([one.name for one in self._wanted] + [one.name for one in self._conda])
-        reasons = [f"These do not go with the new packages: {names}.", *first.detail.splitlines()]
+        reasons = [f"These conflict with the new packages: {names}.", *first.detail.splitlines()]
         raise cannot_keep(self.job.prefix, reasons)
 
     @cached_property
@@ -166,7 +166,7 @@ class Replacement:
         if more.companions:
             if (fitted := self.fit_companions(plan, more.companions)) is None:
                 listed = " and ".join(more.companions)
-                raise cannot_keep(job.prefix, [f"No release of {listed} goes with {plan.title}."])
+                raise cannot_keep(job.prefix, [f"No release of {listed} works with {plan.title}."])
             plan = fitted
         names = [one.name for one in self._wanted]
         plan = replace(
@@ -246,7 +246,7 @@ class Replacement:
         if changes:
             why = LOCK if self.job.resolution else "the plan"
             why = f"as {DISCARD} asks" if self.discard else f"since {why} decides"
-            self._warn(f"Of what was installed by hand, {', '.join(changes)}, {why}.")
+            self._warn(f"Among the packages that you added, {', '.join(changes)}, {why}.")
         if kept := sorted(self._chosen & self.kept):
             self.job.progress(Step(f"Keeping what you added: {', '.join(kept)}"))
         if gone := set(previous.receipt.frameworks) - {b.name for b in self.job.plan.builds}:
@@ -274,7 +274,9 @@ class Replacement:
             else:
                 lost.append(f"{path} was edited, and its package has changed.")
         if previous.has_changed():
-            raise cannot_keep(previous.folder, ["Its packages changed during this install."])
+            raise cannot_keep(
+                previous.folder, ["The environment's packages changed during this install."]
+            )
         if lost and not self.discard:
             raise cannot_keep(previous.folder, lost)
         passage.share(files)

@@ -124,7 +124,7 @@ def hold(prefix: Path, progress: Progress) -> Iterator[Staging]:
             raise
         raise InputError(
             f"Cannot write in {prefix.parent}: {error.strerror}.",
-            hint="The environment is built beside --prefix. Name one in a folder of your own.",
+            hint="envfit needs to write next to --prefix. Choose one in a folder of your own.",
         ) from error
     with ExitStack() as finish:
         finish.callback(lock.release)

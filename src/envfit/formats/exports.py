@@ -71,7 +71,7 @@ def docker(stacks: Sequence[LockedStack], context: Context) -> str:
     if outside := next((place for place in places if place.startswith("file:")), None):
         hint = "Move it into this folder, and lock again."
         raise InputError(
-            f"An image cannot take {outside}, which is outside its context.", hint=hint
+            f"{outside} is outside this folder, so a Docker build cannot copy it.", hint=hint
         )
     return _render(
         "docker",

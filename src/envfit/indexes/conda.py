@@ -173,7 +173,7 @@ class Rattler:
         if failure := common_failure(text):
             return failure
         if kind in ("InvalidMatchSpecError", "InvalidVersionError"):
-            return InputError("A conda package is not written as conda would.", detail=detail)
+            return InputError("A conda package is not written in conda's syntax.", detail=detail)
         self._check_channel(answers=False)
         if kind in ("GatewayError", "LookupError", "TimeoutError") or _NETWORK.search(text):
             return self._settings.unreachable(CHANNEL, detail, _OWN_STORE.get(sys.platform, ""))

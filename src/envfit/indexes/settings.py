@@ -120,7 +120,7 @@ class Settings:
         if status := re.search(r"\b(401 Unauthorized|403 Forbidden|40[13] Client Error)", detail):
             return self.refusing(name, f"refuses the request ({status[1][:3]})", detail)
         advice = (
-            (to_trust or "Name your network's certificate bundle in SSL_CERT_FILE")
+            (to_trust or "Set SSL_CERT_FILE to your network's certificate bundle")
             if "certificate" in detail.lower()
             else "Check the network and the proxy"
         )
@@ -154,7 +154,7 @@ class Settings:
 
     def _way_round(self, name: str) -> str:
         if self._origin(name):
-            return f"set it aside with {WITHOUT} {name}"
+            return f"ignore it with {WITHOUT} {name}"
         return f"name a mirror with --mirror {name}=URL"
 
     def variables(self) -> dict[str, str]:

@@ -123,7 +123,7 @@ def install_choice(
     here = wheel_platform(plan.platform) == native_platform()
     if not (here or dry_run):
         raise InputError(
-            f"This plan is for {plan.platform}, which this machine is not.",
+            f"This plan is for {plan.platform}, not for this machine's platform.",
             hint="Run the command there, or see what it would install with --dry-run.",
         )
     # The environment's Python must also run here, to be filled.

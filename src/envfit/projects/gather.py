@@ -29,10 +29,10 @@ _ELSEWHERE = re.compile(
 _OPTIONAL = re.compile(
     r"dev\w*|tests?|testing|docs?|lint\w*|extras?|optional|build|ci|readthedocs|notebooks?|demo|all"
 )
-_OWN_INDEX = "envfit takes from its makers' index what suits the plan"
+_OWN_INDEX = "envfit itself picks the matching build from the framework's own index"
 # `pip freeze` in a conda environment names the folder where conda built each package.
 _CONDA_BUILD = re.compile(r"[/\\][\w.-]+_\d{10,13}[/\\]work\b|[/\\](conda-bld|feedstock_root)[/\\]")
-_ALONE = "to use it, give it to --project"
+_ALONE = "To use it, give it to --project"
 
 
 class Gatherer:
@@ -58,7 +58,7 @@ class Gatherer:
             if not (apart and self.dependencies):
                 self.add(path, whole=True, group=further[path] if optional else "")
             elif self._name(path) not in self.files:
-                why = f"it seems to describe another environment; {_ALONE}"
+                why = f"it seems to describe another environment. {_ALONE}"
                 self.left_out.append(LeftOut(Place(self._name(path)), "", why))
         for path in find.unread_files(self.root):
             self.left_out.append(LeftOut(Place(path.name), "", "envfit does not read its format"))
@@ -91,7 +91,7 @@ class Gatherer:
         earlier = _by_name(self.dependencies)
         clashes = {d: rival for d in declared.dependencies if (rival := _rival(d, earlier))}
         if whole and clashes:
-            why = f"it contradicts {next(iter(clashes.values())).place}; {_ALONE}"
+            why = f"it contradicts {next(iter(clashes.values())).place}. {_ALONE}"
             self.left_out.append(LeftOut(Place(self._name(path)), "", why))
             self.files = [name for name in self.files if name != self._name(path)]
             return
@@ -211,9 +211,13 @@ class Gatherer:
             _CONDA_BUILD.search(local.path) and self.names.from_conda(line.name) == line.name
         ):
             result.dependencies.append(line)
-            result.leave(line.place, line.name, "its path is not here, so it is taken by name")
+            result.leave(
+                line.place,
+                line.name,
+                "its path does not exist here. The package is installed by name instead",
+            )
         else:
-            why = "its path does not exist, and its name on PyPI may be a stranger's"
+            why = "its path does not exist, and PyPI's package of that name may be unrelated"
             result.leave(line.place, line.written, why)
         return result
 

@@ -96,7 +96,7 @@ def within_limits(check: Check, run: Run, gpu: Device, matrix: Matrix) -> Check:
     if cuda is None or matrix.compiler_knows(cuda, Capability.parse(gpu.capability)):
         return check
     detail = (
-        f"A known limit: the compilers of CUDA {minor(cuda)} do not know the {gpu.name}, so "
+        f"A known limit: the compilers of CUDA {minor(cuda)} do not support the {gpu.name}, so "
         "kernels that are compiled at run time fail."
     )
     return check._replace(status="unverified", detail=detail, limit=True)
@@ -122,7 +122,10 @@ def _setup(run: Run) -> dict[str, tuple[Status, str]]:
 def _computed(name: str, stage: Stage, on_cpu: bool, optional: bool) -> tuple[Status, str]:
     if stage.error and optional and not stage.hung:
         cause = stage.error.splitlines()[0].split(". ")[0]
-        return "unverified", f"It could not compile one, which it does only on request. {cause}"
+        return (
+            "unverified",
+            f"It could not compile a kernel at run time, which it does only on request. {cause}",
+        )
     if stage.error:
         return "failed", stage.error
     values, device = stage.value
