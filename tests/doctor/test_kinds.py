@@ -124,3 +124,21 @@ def test_an_insufficient_driver_has_a_fix_where_no_framework_is_named(matrix):
 def test_a_line_of_utf_16_in_a_console(gap, matrix):
     text = gap.join("FAIL : LoadLibrary failed with error 126")
     assert diagnose(text, matrix=matrix).findings[0].cause == "missing-library"
+
+
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        ("801: operation not supported", "not-environment"),
+        ("35: CUDA driver version is insufficient for CUDA runtime version", "driver-too-old"),
+        ("100: no CUDA-capable device is detected", "driver-broken"),
+        ("2: out of memory", "not-environment"),
+    ],
+)
+def test_a_fall_back_after_cudas_own_error_is_no_missing_library(failure, cause):
+    report = (
+        f"EP Error onnxruntime::CudaCall CUDA failure {failure} ; GPU=0 ; hostname=box\n"
+        "Falling back to ['CPUExecutionProvider'] and retrying.\nonnxruntime-gpu 1.22.0\n"
+    )
+    causes = [finding.cause for finding in diagnose(report).findings]
+    assert causes[0] == cause and "missing-library" not in causes
