@@ -98,6 +98,18 @@ def clashes(
                 yield Clash(line, own)
 
 
+def unstated(
+    pins: Pins, settled: Sequence[Settled], python: Version, matrix: Matrix
+) -> Iterator[Pin]:
+    """The limits that no metadata tells the resolver, on lines that leave room to break them."""
+    limits = _limits(pins, settled, python, matrix) if pins.packages else {}
+    for line in pins.packages:
+        for limit in () if line.url or line.conda else limits.get(line.name, ()):
+            narrows = not line.versions.is_subset(limit.needed)
+            if limit.kind == "limit.conflict" and narrows and _agree(line.versions, limit.needed):
+                yield Pin(line.name, str(limit.needed))
+
+
 @lru_cache(maxsize=8192)
 def _agree(*ranges: SpecifierSet) -> bool:
     return not reduce(and_, ranges).is_unsatisfiable()

@@ -18,6 +18,7 @@ from envfit.model.machine import Host, Machine, Vendor
 from envfit.model.plan import Support
 from envfit.model.reason import Reason
 from envfit.model.stack import VENDOR_RUNTIMES, Artifact, Stack, Variables
+from envfit.model.versions import Pin
 
 # Each vendor's rules.
 _RULES: dict[Vendor, type[Part]] = {
@@ -86,6 +87,12 @@ class Fit(NamedTuple):
         first = self.parts[0]
         settled = [part.settled(python) for part in self.parts]
         return pins.clashes(first.stack.pins, settled, python, first.matrix)
+
+    def unstated(self, python: Version) -> Iterator[Pin]:
+        """What keeps the resolver from a release that is known to break beside these builds."""
+        first = self.parts[0]
+        settled = [part.settled(python) for part in self.parts]
+        return pins.unstated(first.stack.pins, settled, python, first.matrix)
 
     def on(self, host: Host) -> "Fit":
         first = self.parts[0]

@@ -69,6 +69,9 @@ def with_packages(plan: Plan, fit: Fit, request: Request, matrix: Matrix) -> Pla
     for name in sorted(demands.packages):
         for line in demands.packages[name]:
             carrier.add(line, found.get(line))
+    asked = {*map(package_of, carrier.pip), *(line.name for line in request.packages)}
+    for pin in dict.fromkeys(fit.unstated(plan.python)):
+        (carrier.pip if pin.name in asked else carrier.constraints).append(str(pin))
     # What was typed is passed on as it is, unless it names a companion.
     typed = [line.written for line in request.packages if _is_passed_on(line, carrier)]
     hinted = [f"{api.package}{api.versions}" for api in demands.uses if api.id in request.hints]
