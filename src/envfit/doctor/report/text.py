@@ -70,11 +70,14 @@ def _excerpts(text: str, keywords: Iterable[str], landmarks: Sequence[str]) -> l
         return [(0, len(text))]
     spans = [(0, _END), (len(text) - _END, len(text))]
     lower = _lower(text)
-    for word, first in _firsts(lower, [*keywords, *landmarks]):
+    firsts = list(_firsts(lower, [*keywords, *landmarks]))
+    # A text with hundreds of different errors has each read with less around it.
+    reach = min(_GAP, READ_WHOLE // (2 * len(firsts) + 1))
+    for word, first in firsts:
         if word in landmarks:
             spans += [(max(at - _GAP, 0), at + _TABLE) for at in (first, lower.rfind(word))]
         else:
-            spans.append((max(first - _GAP, 0), first + len(word) + _GAP))
+            spans.append((max(first - reach, 0), first + len(word) + reach))
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
