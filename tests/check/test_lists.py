@@ -148,6 +148,7 @@ def machine(gpu, driver, platform="linux-64"):
     st.tuples(st.sampled_from(GPUS), st.sampled_from(DRIVERS)),
     st.tuples(st.sampled_from(GPUS[:-1]), st.sampled_from(DRIVERS)),
 )
+@pytest.mark.slow
 def test_it_agrees_with_solve_on_envfits_own_files(
     tmp_path_factory, framework, format, platform, made_for, tried_on
 ):

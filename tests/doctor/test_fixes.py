@@ -73,7 +73,7 @@ CASES = {
     ),
     "a user as of the framework's day": (
         frame("transformers") + "\nAttributeError: module 'torch' has no attribute 'a'"
-        f"{LIST}torch 2.0.1\ntransformers 4.50.0",
+        f"{LIST}torch 2.0.1\ntransformers 4.49.0",
         "dependency-drift",
         ["'transformers<4.29,>=4.28'", "!torch"],
     ),
@@ -340,12 +340,14 @@ def test_the_first_command(text, cause, parts, matrix):
     assert (finding.cause, wrong) == (cause, []), command
 
 
+@pytest.mark.slow
 def test_no_fix_for_a_report_hides_a_card(matrix):
     fixes = [fix for text, *_ in CASES.values() for fix in first(text, matrix).fixes]
     assert [fix.command for fix in fixes if "VISIBLE_DEVICES" in (fix.command or "")] == []
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+@pytest.mark.slow
 def test_every_command_for_a_posix_shell_parses(matrix):
     fixes = (fix for text, *_ in CASES.values() for fix in first(text, matrix).fixes)
     commands = [

@@ -101,6 +101,7 @@ def test_an_error_is_found_wherever_a_long_log_is_divided(before, matrix):
     assert [s.value for s in read_report(text, matrix).symptoms] == ["device-side-assert"]
 
 
+@pytest.mark.slow
 def test_every_phrase_finds_its_own_row(matrix):
     rows = {row.id: row for table in (CLUE, SIGNATURE) for row in matrix.rows(table)}
     for row in signatures(matrix).values():

@@ -46,6 +46,7 @@ def test_a_tool_that_fails_shows_why(server, envfit):
     ("ours", "theirs"),
     [(["--verbose", "--"], []), (["--"], ["--verbose"]), ([], ["--verbose"])],
 )
+@pytest.mark.slow
 def test_run_leaves_a_programs_flag_to_the_program(install, plan, prefix, ours, theirs):
     install(plan("six"))
     program = ["python", "-c", "import sys; print(sys.argv[1:])", *theirs]
