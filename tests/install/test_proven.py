@@ -153,5 +153,6 @@ def test_doctor_never_offers_the_install_that_failed(envfit, brittle, prefix):
     )
     found = envfit("doctor --json", prefix.parent / "error.txt", "--prefix", prefix).json
     commands = [fix["command"] or "" for finding in found["findings"] for fix in finding["fixes"]]
-    installs = [command for command in commands if command.startswith("envfit install")]
-    assert installs == ["envfit install --framework onnxruntime==90.0.0 --cpu"]
+    (install,) = (command for command in commands if command.startswith("envfit install"))
+    mended = "envfit install --framework onnxruntime==90.1 --with numpy<2 --cpu --prefix"
+    assert shlex.split(install) == [*mended.split(), str(prefix)]
