@@ -82,7 +82,7 @@ def test_a_job_outlives_a_pull_and_install_refuses_a_stale_lock(on, server, tmp_
     assert answer["error"]["hint"].endswith("envfit lock")
 
     on([], "lock --json")
-    for word in ("behind", "could not be compared"):
+    for word in ("older than", "could not be compared"):
         code, answer = on([], "run --json toy", below)
         assert (code, [word in warning for warning in answer["warnings"]]) == (0, [True])
         (tmp_path / "envfit.lock").write_text("<<<<<<< ours")
