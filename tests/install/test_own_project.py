@@ -1,5 +1,6 @@
 """A project's own packages, with real setuptools, git and the smallest framework."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -47,6 +48,8 @@ def say(*command):
 @pytest.fixture(autouse=True)
 def _project(envfit, monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("ENVFIT_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "own-cache"))
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
     (tmp_path / "repo").mkdir()
     monkeypatch.chdir(tmp_path / "repo")
     write(FILES)
