@@ -48,7 +48,7 @@ def attempt(driver, tmp_path):
     (record / "METADATA").write_text("Name: torch\nVersion: 2.1.0\n")
     (record / "RECORD").write_text("torch.py,,\nlibtorch_cuda.so,,\n")
 
-    def run(targets, faults=None, start=(sys.executable, ROOT / "scripts/try", "gpu")):
+    def run(targets, faults=None, start=(sys.executable, ROOT / "scripts/try", "gpu"), named=True):
         (site / "libtorch_cuda.so").write_bytes(library(targets))
         pretence = {
             "cuda": "12.1",
@@ -57,7 +57,7 @@ def attempt(driver, tmp_path):
         }
         variables = os.environ | standin.environment(driver) | {"PRETEND": json.dumps(pretence)}
         variables |= {"PATH": str(tmp_path), "CUDA_HOME": str(tmp_path), "LOGNAME": "ann-lee"}
-        code = subprocess.call([*start, "--prefix", prefix], cwd=tmp_path, env=variables)
+        code = subprocess.call([*start, *["--prefix", prefix] * named], cwd=tmp_path, env=variables)
         text = (tmp_path / "envfit-gpu-report.json").read_text()
         assert "ann-lee" not in text and standin.uuid(0) not in text
         return code, json.loads(text)["results"]
@@ -81,3 +81,11 @@ def test_the_one_file_needs_nothing_but_python(attempt, tmp_path):
     code, results = attempt("sm_86", start=(tmp_path / "ann-lee/env/bin/python", file))
     met = {line.split(": ")[1] for line in results if line.startswith("Met")}
     assert (code, met) == (0, {"detect", "verify", "inspect", "doctor"}), results
+
+
+@on_linux
+@pytest.mark.slow
+def test_a_python_that_lacks_envfit_has_its_own_frameworks_tried(attempt, tmp_path):
+    start = (tmp_path / "ann-lee/env/bin/python", ROOT / "scripts/try", "gpu")
+    code, results = attempt("sm_86", start=start, named=False)
+    assert code == 0 and any("verify: PyTorch 2.1.0" in line for line in results), results

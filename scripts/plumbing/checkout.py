@@ -2,13 +2,18 @@
 
 import hashlib
 import os
+import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parents[2]
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+# The variable that holds the user's own Python, which may be the one with the frameworks.
+STARTED_BY = "ENVFIT_SCRIPT_PYTHON"
 
 
 def use_test_helpers() -> None:
@@ -39,3 +44,18 @@ def set_up(*groups: str) -> None:
             sys.exit("Set-up failed; the lines above say why.")
     for stamp in stamps:
         stamp.write_text(digest)
+
+
+def run_from_venv(program: str, *arguments: str) -> NoReturn:
+    """Set up `.venv`, run one of its programs, and exit with its code."""
+    set_up()
+    variables = {**os.environ, STARTED_BY: sys.executable}
+    with subprocess.Popen([BIN / program, *arguments], env=variables) as child:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the child's to answer
+        sys.exit(child.wait())
+
+
+def need_envfit() -> None:
+    """Start this script again in `.venv`, if this Python lacks envfit."""
+    if not find_spec("envfit") and STARTED_BY not in os.environ:
+        run_from_venv("python", *sys.argv)

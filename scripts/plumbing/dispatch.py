@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from plumbing.checkout import ROOT, use_test_helpers
+from plumbing.checkout import ROOT, need_envfit, use_test_helpers
 
 HELP = {"-h", "--help"}
 
@@ -22,6 +22,7 @@ def dispatch(package: str) -> None:
     if HELP & {*arguments}:
         print(_about(modules[name]))
         return
+    need_envfit()
     use_test_helpers()
     sys.exit(import_module(f"{package}.{modules[name].stem}").main(arguments))
 

@@ -1,8 +1,9 @@
 """Try envfit on this machine's GPU, and write a report: `scripts/try gpu [--prefix DIR]`.
 
 It holds detect against nvidia-smi and CUDA, runs every check of verify, holds inspect against
-what really ran, and gives doctor real failures. It installs nothing, uses no network, and stops
-after nine minutes. The report names no user, host or login: attach it to a bug report.
+what really ran, and gives doctor real failures. It changes no environment of yours, and stops
+after nine minutes. Only a Python that lacks envfit needs the network, once, to set up `.venv`.
+The report names no user, host or login: attach it to a bug report.
 
   --prefix DIR   the environment with the frameworks. Default: this Python's, else as for verify
   --output FILE  default: envfit-gpu-report.json
@@ -13,7 +14,6 @@ Exit codes: 0 all was as envfit said, 1 something was not, 3 nothing ran on a GP
 """
 
 import argparse
-import importlib.util
 import json
 import os
 import platform
@@ -37,6 +37,7 @@ from envfit.verifier.problems import problems
 from envfit.verifier.runner import probed_modules
 from plumbing import bundle
 from plumbing.anonymous import anonymous
+from plumbing.checkout import STARTED_BY
 
 BUDGET, LONGEST = 540, 240
 # Not through PYTHONPATH, which would reach the frameworks too.
@@ -62,6 +63,7 @@ launch.restype = ctypes.c_char_p
 if (said := launch().decode()) != "no error":
     raise RuntimeError(f"CUDA error: {said}")
 """
+HAS_ANY = "import sys, importlib.util as u; sys.exit(not any(map(u.find_spec, sys.argv[1:])))"
 # What was claimed, and whether it held. None if it could not be tried.
 Results = Iterator[tuple[str, bool | None]]
 WORDS = {True: "Met", False: "MISSED", None: "Not tried"}
@@ -233,8 +235,9 @@ def doctor(bench: Bench) -> Results:
 
 
 def _environment(prefix: str | None) -> Environment:
-    has_one = any(map(importlib.util.find_spec, probed_modules()))
-    return find_environment(prefix or (sys.executable if has_one else None))
+    python = os.environ.get(STARTED_BY, sys.executable)
+    has_one = not subprocess.call([python, "-c", HAS_ANY, *probed_modules()])
+    return find_environment(prefix or (python if has_one else None))
 
 
 def main(arguments: list[str]) -> int:
